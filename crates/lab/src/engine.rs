@@ -1,0 +1,37 @@
+//! The wasmtime engines that every check shares.
+
+use std::sync::LazyLock;
+
+use wasmtime::{Collector, Config, Engine, OptLevel, Store};
+
+/// For real programs and scripts: few modules, some of them large.
+pub static GENERAL: LazyLock<Engine> = LazyLock::new(|| build(&config()));
+
+/// For generated modules: very many, all tiny, and with every NaN made canonical.
+pub static FUZZING: LazyLock<Engine> = LazyLock::new(|| {
+    let mut config = config();
+    config.cranelift_nan_canonicalization(true).parallel_compilation(false);
+    config.memory_init_cow(false).native_unwind_info(false).generate_address_map(false);
+    build(&config)
+});
+
+fn config() -> Config {
+    let mut config = Config::new();
+    config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true);
+    config.wasm_threads(true).shared_memory(true).wasm_wide_arithmetic(true);
+    config.relaxed_simd_deterministic(true).wasm_backtrace_max_frames(None);
+    // Compiling dominates every check, and nothing runs long enough to need a collection.
+    config.cranelift_opt_level(OptLevel::None).collector(Collector::Null);
+    // A miscompiled loop must fail the check rather than hang it.
+    config.consume_fuel(true);
+    config
+}
+
+fn build(config: &Config) -> Engine {
+    Engine::new(config).expect("the engine's configuration is fixed and consistent")
+}
+
+/// Lets the code in `store` run about `instructions` more instructions.
+pub fn refuel<T>(store: &mut Store<T>, instructions: u64) {
+    store.set_fuel(instructions).expect("every engine here consumes fuel");
+}

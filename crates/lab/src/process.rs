@@ -1,0 +1,60 @@
+//! Runs whole processes and measures them.
+//!
+//! A child's peak memory starts at its parent's, and a process that has run wasmtime is large. So
+//! a fresh `lab measure` stands between: it starts the command and reports on its only child.
+
+use std::ffi::OsString;
+use std::process::{Command, Output};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::time::TimeValLike;
+
+/// The kernel ends a measured command after this much CPU time.
+const CPU_SECONDS_LIMIT: u64 = 600;
+
+/// What one run of a command cost.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    /// Seconds from start to exit.
+    pub wall: f64,
+    /// Seconds in user and kernel mode, over all threads.
+    pub cpu: f64,
+    /// Peak resident memory in MiB.
+    pub memory: f64,
+}
+
+/// Runs `command` to its end and returns its standard output. It must succeed.
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    let Output { status, stdout, stderr } =
+        command.output().with_context(|| format!("cannot start {program}"))?;
+    ensure!(status.success(), "{program}: {status}: {}", String::from_utf8_lossy(&stderr).trim());
+    Ok(stdout)
+}
+
+/// Runs the command line `words` `runs` times, and returns the usage of the fastest run.
+pub fn measure(words: &[OsString], runs: u32) -> Result<Usage> {
+    let once = |_| {
+        let mut command = Command::new(std::env::current_exe()?);
+        let reply = output(command.args(["measure", "--"]).args(words))?;
+        let [wall, cpu, memory] = serde_json::from_slice(&reply)?;
+        Ok(Usage { wall, cpu, memory })
+    };
+    let usages = (0..runs).map(once).collect::<Result<Vec<_>>>()?;
+    usages.into_iter().min_by(|a, b| a.wall.total_cmp(&b.wall)).context("no run was asked for")
+}
+
+/// The body of `lab measure`: runs `program` and prints its usage for [`measure`].
+pub fn report_usage(program: &OsString, arguments: &[OsString]) -> Result<()> {
+    setrlimit(Resource::RLIMIT_CPU, CPU_SECONDS_LIMIT, CPU_SECONDS_LIMIT)?;
+    let start = Instant::now();
+    output(Command::new(program).args(arguments))?;
+    let wall = start.elapsed().as_secs_f64();
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    let cpu = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;
+    let units_per_mib = if cfg!(target_os = "macos") { 1 << 20 } else { 1 << 10 };
+    println!("{:?}", [wall, cpu, usage.max_rss() as f64 / f64::from(units_per_mib)]);
+    Ok(())
+}
