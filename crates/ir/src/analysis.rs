@@ -1,0 +1,70 @@
+//! Analyses of a function, and a cache for them.
+
+mod dominators;
+mod frontiers;
+mod groups;
+mod liveness;
+mod loops;
+mod uses;
+
+pub use dominators::{DomTree, PostDomTree};
+pub use frontiers::{IteratedFrontiers, dominance_frontiers};
+pub use groups::Groups;
+pub use liveness::{LANES, LiveSolver, Liveness, lanes};
+pub use loops::Loops;
+pub use uses::def_use_chains;
+
+use crate::{Function, Value};
+use std::cell::OnceCell;
+
+/// How much of a function a pass changed, and so which analyses it invalidates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Changed {
+    /// Nothing: every analysis still holds.
+    Nothing,
+    /// Instructions but no edge: liveness is stale.
+    Instructions,
+    /// The control-flow graph: every analysis is stale.
+    Cfg,
+}
+
+impl Changed {
+    /// `self` if `condition` holds, else [`Changed::Nothing`].
+    pub fn when(self, condition: bool) -> Changed {
+        if condition { self } else { Changed::Nothing }
+    }
+}
+
+/// The analyses of one function, each computed when first asked for.
+#[derive(Default)]
+pub struct Analyses {
+    dominators: OnceCell<DomTree>,
+    loops: OnceCell<Loops>,
+    liveness: OnceCell<Liveness<Value>>,
+}
+
+impl Analyses {
+    /// The dominator tree.
+    pub fn dominators(&self, f: &Function) -> &DomTree {
+        self.dominators.get_or_init(|| DomTree::new(f))
+    }
+
+    /// The natural loops.
+    pub fn loops(&self, f: &Function) -> &Loops {
+        self.loops.get_or_init(|| Loops::new(f, self.dominators(f)))
+    }
+
+    /// The values that are live into and out of each block.
+    pub fn liveness(&self, f: &Function) -> &Liveness<Value> {
+        self.liveness.get_or_init(|| Liveness::of_values(f))
+    }
+
+    /// Forgets what a change made stale.
+    pub fn invalidate(&mut self, changed: Changed) {
+        match changed {
+            Changed::Nothing => {}
+            Changed::Instructions => self.liveness = OnceCell::new(),
+            Changed::Cfg => *self = Analyses::default(),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Dominators and post-dominators, by Lengauer and Tarjan, "A Fast Algorithm for Finding
+//! Dominators in a Flowgraph" (1979), with path compression and no recursion.
+
+use crate::{Block, Function, Table};
+
+const NONE: u32 = u32::MAX;
+
+/// The immediate dominators of any graph over `0..len`.
+struct Solution {
+    /// By node; `NONE` for the root and for nodes that it does not reach.
+    idom: Vec<u32>,
+    /// The reached nodes, in depth-first postorder.
+    postorder: Vec<u32>,
+}
+
+/// A node, indexed by its depth-first number like every field here but `id`.
+#[derive(Clone, Copy)]
+struct Node {
+    id: u32,
+    parent: u32,
+    /// The parent in the path-compressed forest.
+    ancestor: u32,
+    /// The node of least semidominator on the compressed path.
+    best: u32,
+    semi: u32,
+    idom: u32,
+    /// The head of the list of nodes whose semidominator this is, and the link in such a list.
+    bucket: u32,
+    next: u32,
+}
+
+/// `succ(n, i)` gives successor `i` of node `n`, and `preds(n)` its predecessors.
+fn solve<P: Iterator<Item = u32>>(
+    len: usize,
+    root: u32,
+    succ: impl Fn(u32, usize) -> Option<u32>,
+    preds: impl Fn(u32) -> P,
+) -> Solution {
+    let mut number = vec![NONE; len];
+    let mut nodes: Vec<Node> = Vec::with_capacity(len);
+    let mut postorder = Vec::with_capacity(len);
+    let mut stack = Vec::with_capacity(len.min(64));
+    let mut found = Some((root, 0));
+    loop {
+        if let Some((id, parent)) = found.take() {
+            let n = nodes.len() as u32;
+            number[id as usize] = n;
+            let (ancestor, idom) = (parent, parent);
+            nodes.push(Node {
+                id,
+                parent,
+                ancestor,
+                best: n,
+                semi: n,
+                idom,
+                bucket: NONE,
+                next: NONE,
+            });
+            stack.push((id, 0));
+        }
+        let Some((id, next)) = stack.last_mut() else { break };
+        match succ(*id, *next) {
+            Some(to) => {
+                *next += 1;
+                found = (number[to as usize] == NONE).then(|| (to, number[*id as usize]));
+            }
+            None => {
+                postorder.push(*id);
+                stack.pop();
+            }
+        }
+    }
+
+    let mut path = Vec::new();
+    for w in (1..nodes.len()).rev() {
+        let parent = nodes[w].parent as usize;
+        let mut semi = parent as u32;
+        for v in preds(nodes[w].id).map(|id| number[id as usize]).filter(|&v| v != NONE) {
+            let best = least_semi(&mut nodes, &mut path, v, w as u32 + 1);
+            semi = semi.min(nodes[best as usize].semi);
+        }
+        nodes[w].semi = semi;
+        if semi != parent as u32 {
+            nodes[w].next = std::mem::replace(&mut nodes[semi as usize].bucket, w as u32);
+        }
+        let mut v = std::mem::replace(&mut nodes[parent].bucket, NONE);
+        while v != NONE {
+            let best = least_semi(&mut nodes, &mut path, v, w as u32);
+            let deferred = nodes[best as usize].semi < nodes[v as usize].semi;
+            nodes[v as usize].idom = if deferred { best } else { parent as u32 };
+            v = nodes[v as usize].next;
+        }
+    }
+    let mut idom = number;
+    idom[root as usize] = NONE;
+    for w in 1..nodes.len() {
+        if nodes[w].idom != nodes[w].semi {
+            nodes[w].idom = nodes[nodes[w].idom as usize].idom;
+        }
+        idom[nodes[w].id as usize] = nodes[nodes[w].idom as usize].id;
+    }
+    Solution { idom, postorder }
+}
+
+/// The paper's EVAL, where the nodes numbered `linked` and above are in the forest.
+#[inline]
+fn least_semi(nodes: &mut [Node], path: &mut Vec<u32>, v: u32, linked: u32) -> u32 {
+    if v < linked {
+        return v;
+    }
+    let mut top = v;
+    while nodes[top as usize].ancestor >= linked {
+        path.push(top);
+        top = nodes[top as usize].ancestor;
+    }
+    while let Some(below) = path.pop() {
+        let Node { best, ancestor, .. } = nodes[top as usize];
+        if nodes[best as usize].semi < nodes[nodes[below as usize].best as usize].semi {
+            nodes[below as usize].best = best;
+        }
+        nodes[below as usize].ancestor = ancestor;
+        top = below;
+    }
+    nodes[v as usize].best
+}
+
+/// The dominator tree of the reachable blocks.
+#[derive(Clone, Debug)]
+pub struct DomTree {
+    idom: Table<Block, u32>,
+    /// Each block's position in `preorder`, and the size of its subtree.
+    spans: Table<Block, (u32, u32)>,
+    preorder: Vec<Block>,
+}
+
+impl DomTree {
+    /// Computes the tree.
+    pub fn new(f: &Function) -> DomTree {
+        // The last successor goes first, so that reverse postorder follows the source.
+        let succ = |n, i: usize| {
+            f.succs(Block::from_u32(n)).iter().nth_back(i).map(|edge| edge.block.as_u32())
+        };
+        let preds = |n| f.preds(Block::from_u32(n)).iter().map(|edge| edge.block.as_u32());
+        let Solution { idom, postorder } = solve(f.block_count(), 0, succ, preds);
+
+        let mut spans = vec![(NONE, 0); f.block_count()];
+        for &n in &postorder {
+            spans[n as usize].1 += 1;
+            if n != 0 {
+                spans[idom[n as usize] as usize].1 += spans[n as usize].1;
+            }
+        }
+        let mut preorder = vec![Block::ENTRY; postorder.len()];
+        let mut next_child = vec![1; f.block_count()];
+        spans[0].0 = 0;
+        for &n in postorder.iter().rev().skip(1) {
+            let slot = &mut next_child[idom[n as usize] as usize];
+            let position = *slot;
+            *slot += spans[n as usize].1;
+            spans[n as usize].0 = position;
+            next_child[n as usize] = position + 1;
+            preorder[position as usize] = Block::from_u32(n);
+        }
+        DomTree { idom: idom.into(), spans: spans.into(), preorder }
+    }
+
+    /// The immediate dominator; `None` for the entry and for unreachable blocks.
+    #[inline]
+    pub fn idom(&self, block: Block) -> Option<Block> {
+        (self.idom[block] != NONE).then(|| Block::from_u32(self.idom[block]))
+    }
+
+    /// Whether the entry reaches `block`.
+    #[inline]
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.spans[block].1 != 0
+    }
+
+    /// Whether every path to the reachable block `b` passes `a`. A block dominates itself.
+    #[inline]
+    pub fn dominates(&self, a: Block, b: Block) -> bool {
+        let (start, size) = self.spans[a];
+        self.spans[b].0.wrapping_sub(start) < size
+    }
+
+    /// The reachable blocks in preorder of the tree, with siblings in reverse postorder of the
+    /// graph. In a reducible graph, a block comes after all its predecessors but the latches.
+    #[inline]
+    pub fn preorder(&self) -> &[Block] {
+        &self.preorder
+    }
+
+    /// The index of a reachable block in [`DomTree::preorder`].
+    #[inline]
+    pub fn position(&self, block: Block) -> u32 {
+        self.spans[block].0
+    }
+
+    /// The blocks that `block` immediately dominates, in reverse postorder.
+    #[inline]
+    pub fn children(&self, block: Block) -> impl Iterator<Item = Block> + Clone + '_ {
+        let (start, size) = self.spans[block];
+        let mut position = start.saturating_add(1);
+        std::iter::from_fn(move || {
+            let child = (position - start < size).then(|| self.preorder[position as usize])?;
+            position += self.spans[child].1;
+            Some(child)
+        })
+    }
+
+    /// The deepest block that dominates both reachable blocks.
+    pub fn common_dominator(&self, mut a: Block, b: Block) -> Block {
+        while !self.dominates(a, b) {
+            a = Block::from_u32(self.idom[a]);
+        }
+        a
+    }
+}
+
+/// The post-dominator tree. Its root is a virtual exit.
+#[derive(Clone, Debug)]
+pub struct PostDomTree {
+    ipdom: Vec<u32>,
+}
+
+impl PostDomTree {
+    /// Computes the tree, where the blocks in `exits` lead to the virtual exit. `exits` must hold
+    /// the blocks with no successor, and a block of every endless loop that should be in the tree.
+    pub fn new(f: &Function, exits: &Table<Block, bool>) -> PostDomTree {
+        let exit = f.block_count() as u32;
+        let roots: Vec<u32> = f.blocks().filter(|&b| exits[b]).map(Block::as_u32).collect();
+        let succ = |n, i: usize| match n == exit {
+            true => roots.get(i).copied(),
+            false => f.preds(Block::from_u32(n)).get(i).map(|edge| edge.block.as_u32()),
+        };
+        let preds = |n| {
+            let block = Block::from_u32(n);
+            let succs = f.succs(block).iter().map(|edge| edge.block.as_u32());
+            succs.chain(exits[block].then_some(exit))
+        };
+        PostDomTree { ipdom: solve(f.block_count() + 1, exit, succ, preds).idom }
+    }
+
+    /// The nearest block on every path from `block` to an exit, if there is one.
+    #[inline]
+    pub fn ipdom(&self, block: Block) -> Option<Block> {
+        let n = self.ipdom[block.as_u32() as usize];
+        ((n as usize) < self.ipdom.len() - 1).then(|| Block::from_u32(n))
+    }
+}

@@ -1,0 +1,219 @@
+//! Liveness: one backward data-flow solver for variables, SSA values and registers.
+//!
+//! Full bit sets cost names × blocks, and following each name alone costs the same when many are
+//! live together. The solver takes 64 names at a time and visits only the blocks where one of them
+//! is live, which is fast in both cases.
+
+use super::Groups;
+use crate::{Block, EntityRef, Function, Op, Table, Value, Var};
+
+/// How many names the solver takes at once. Each is one bit of a mask.
+pub const LANES: usize = 64;
+
+/// The positions of the bits that are set in a mask, lowest first.
+#[inline]
+pub fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+#[derive(Clone, Copy, Default)]
+struct Masks {
+    defs: u64,
+    live_in: u64,
+    live_out: u64,
+}
+
+/// Solves liveness for one batch of names after another.
+pub struct LiveSolver {
+    masks: Table<Block, Masks>,
+    /// A bit for each block that this batch has changed.
+    touched: Vec<u64>,
+    /// A bit for each block whose predecessors have not seen its live-in mask.
+    pending: Vec<u64>,
+}
+
+fn mark(set: &mut [u64], block: Block) {
+    set[block.index() / 64] |= 1 << (block.index() % 64);
+}
+
+impl LiveSolver {
+    /// A solver for the blocks of `f`, with an empty batch.
+    pub fn new(f: &Function) -> LiveSolver {
+        let words = vec![0; f.block_count().div_ceil(64)];
+        LiveSolver {
+            masks: f.block_table(Masks::default()),
+            touched: words.clone(),
+            pending: words,
+        }
+    }
+
+    /// Records that `block` defines these names.
+    #[inline]
+    pub fn define(&mut self, block: Block, names: u64) {
+        self.masks[block].defs |= names;
+        mark(&mut self.touched, block);
+    }
+
+    /// Records that `block` reads these names, unless they are among its definitions so far.
+    #[inline]
+    pub fn read(&mut self, block: Block, names: u64) {
+        let masks = &mut self.masks[block];
+        let exposed = names & !masks.defs & !masks.live_in;
+        if exposed != 0 {
+            masks.live_in |= exposed;
+            mark(&mut self.pending, block);
+        }
+        mark(&mut self.touched, block);
+    }
+
+    /// Records that these names are needed on an edge out of `block`, as phi operands are. All the
+    /// block's definitions of them must be recorded first.
+    #[inline]
+    pub fn read_at_end(&mut self, block: Block, names: u64) {
+        self.masks[block].live_out |= names;
+        self.read(block, names);
+    }
+
+    /// Propagates the reads backwards until nothing changes.
+    pub fn solve(&mut self, f: &Function) {
+        // Sweeping from the last block to the first settles forward edges in one round.
+        let mut resume = self.pending.len();
+        while resume > 0 {
+            let top = std::mem::take(&mut resume);
+            for word in (0..top).rev() {
+                while let Some(bit) = self.pending[word].checked_ilog2() {
+                    self.pending[word] ^= 1 << bit;
+                    let block = Block::new(word * 64 + bit as usize);
+                    let names = self.masks[block].live_in;
+                    for edge in f.preds(block) {
+                        if names & !self.masks[edge.block].live_out != 0 {
+                            self.read_at_end(edge.block, names);
+                            if edge.block.index() / 64 > word {
+                                resume = resume.max(edge.block.index() / 64 + 1);
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// The names that `block` defines.
+    #[inline]
+    pub fn defs(&self, block: Block) -> u64 {
+        self.masks[block].defs
+    }
+
+    /// The names that are live when `block` starts, not counting those that its phis define.
+    #[inline]
+    pub fn live_in(&self, block: Block) -> u64 {
+        self.masks[block].live_in
+    }
+
+    /// The names that are live when `block` ends.
+    #[inline]
+    pub fn live_out(&self, block: Block) -> u64 {
+        self.masks[block].live_out
+    }
+
+    /// The blocks where a name of this batch is defined, read or live, in layout order.
+    pub fn blocks(&self) -> impl Iterator<Item = Block> + '_ {
+        let words = self.touched.iter().enumerate();
+        words.flat_map(|(word, &bits)| lanes(bits).map(move |bit| Block::new(word * 64 + bit)))
+    }
+
+    /// Forgets this batch.
+    pub fn clear(&mut self) {
+        for (word, bits) in self.touched.iter_mut().enumerate() {
+            for bit in lanes(std::mem::take(bits)) {
+                self.masks[Block::new(word * 64 + bit)] = Masks::default();
+            }
+        }
+    }
+}
+
+/// How a block touches a name.
+#[derive(Clone, Copy)]
+enum Access {
+    Define,
+    Read,
+    ReadAtEnd,
+}
+
+/// The names that are live into and out of each block, as sorted lists.
+///
+/// The lists can be quadratic in size; the passes that must scale use [`LiveSolver`] directly.
+#[derive(Clone, Debug)]
+pub struct Liveness<N> {
+    /// What is live when each block starts, before its phis.
+    pub live_in: Table<Block, Vec<N>>,
+    /// What is live when each block ends, phi operands included.
+    pub live_out: Table<Block, Vec<N>>,
+}
+
+impl<N: EntityRef> Liveness<N> {
+    fn new(f: &Function, names: usize, accesses: &[(N, Block, Access)]) -> Liveness<N> {
+        let batch_of = |&access: &(N, _, _)| ((access.0.index() / LANES) as u32, access);
+        let pairs: Vec<_> = accesses.iter().map(batch_of).collect();
+        let batches = Groups::new(names.div_ceil(LANES), &pairs);
+        let (mut live_in, mut live_out) = (f.block_table(Vec::new()), f.block_table(Vec::new()));
+        let mut solver = LiveSolver::new(f);
+        for batch in 0..names.div_ceil(LANES) {
+            for &(name, block, access) in batches.get(batch as u32) {
+                let mask = 1 << (name.index() % LANES);
+                match access {
+                    Access::Define => solver.define(block, mask),
+                    Access::Read => solver.read(block, mask),
+                    Access::ReadAtEnd => solver.read_at_end(block, mask),
+                }
+            }
+            solver.solve(f);
+            let names = |mask| lanes(mask).map(|lane| N::new(batch * LANES + lane));
+            for block in solver.blocks() {
+                live_in[block].extend(names(solver.live_in(block)));
+                live_out[block].extend(names(solver.live_out(block)));
+            }
+            solver.clear();
+        }
+        Liveness { live_in, live_out }
+    }
+}
+
+impl Liveness<Value> {
+    /// The liveness of SSA values.
+    pub fn of_values(f: &Function) -> Liveness<Value> {
+        let mut accesses = Vec::new();
+        for block in f.blocks() {
+            accesses.extend(f.values(block).map(|value| (value, block, Access::Define)));
+            for &value in &f[block].insts {
+                accesses.extend(f.args(value).iter().map(|&arg| (arg, block, Access::Read)));
+            }
+            for edge in f.succs(block) {
+                let args = f[edge.block].phis.iter().map(|&phi| f.args(phi)[edge.index as usize]);
+                accesses.extend(args.map(|arg| (arg, block, Access::ReadAtEnd)));
+            }
+        }
+        Liveness::new(f, f.value_count(), &accesses)
+    }
+}
+
+impl Liveness<Var> {
+    /// The liveness of variables.
+    pub fn of_variables(f: &Function) -> Liveness<Var> {
+        let mut accesses = Vec::new();
+        for block in f.blocks() {
+            for inst in f[block].insts.iter().map(|&value| &f[value]) {
+                match inst.op {
+                    Op::GetVar => accesses.push((inst.variable(), block, Access::Read)),
+                    Op::SetVar => accesses.push((inst.variable(), block, Access::Define)),
+                    _ => {}
+                }
+            }
+        }
+        Liveness::new(f, f.vars.len(), &accesses)
+    }
+}

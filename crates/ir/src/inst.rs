@@ -1,0 +1,102 @@
+//! One instruction.
+
+use crate::{Effects, Op, PackedOption, Type, Var};
+
+/// An instruction. Its operands live in the function's pool: see [`Function::args`].
+///
+/// [`Function::args`]: crate::Function::args
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    /// The operator.
+    pub op: Op,
+    /// What it may do: at most the operator's effects.
+    pub effects: Effects,
+    /// The type of its result.
+    pub ty: Type,
+    /// The immediate, laid out as [`OpInfo::imm`](crate::OpInfo::imm) says.
+    pub imm: u64,
+    /// The rest of a memory access's immediate.
+    pub mem: MemArg,
+    /// The source variable that first held this value: its name, and a hint for coalescing.
+    pub var: PackedOption<Var>,
+    pub(crate) first_arg: u32,
+    pub(crate) arg_count: u32,
+}
+
+/// What a memory access holds besides its static offset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MemArg {
+    /// The index of the memory.
+    pub memory: u16,
+    /// The log2 of the alignment that the access promises.
+    pub align: u8,
+    /// The vector lane, for the operators that have one.
+    pub lane: u8,
+}
+
+impl Inst {
+    /// An instruction with the operator's own effects.
+    #[inline]
+    pub fn new(op: Op, ty: Type, imm: u64) -> Inst {
+        Inst {
+            op,
+            effects: op.info().effects,
+            ty,
+            imm,
+            mem: MemArg::default(),
+            var: None.into(),
+            first_arg: 0,
+            arg_count: 0,
+        }
+    }
+
+    /// An instruction with no immediate, whose operator fixes its type.
+    #[inline]
+    pub fn plain(op: Op) -> Inst {
+        Inst::new(op, op.info().result, 0)
+    }
+
+    /// The number of type `ty` with these bits; an `i32` or `f32` takes the low half.
+    ///
+    /// # Panics
+    /// If `ty` is not an integer or a float.
+    #[inline]
+    pub fn number(ty: Type, bits: u64) -> Inst {
+        match ty {
+            Type::I32 => Inst::new(Op::I32Const, ty, u64::from(bits as u32)),
+            Type::I64 => Inst::new(Op::I64Const, ty, bits),
+            Type::F32 => Inst::new(Op::F32Const, ty, u64::from(bits as u32)),
+            Type::F64 => Inst::new(Op::F64Const, ty, bits),
+            _ => panic!("{ty} is not a number type"),
+        }
+    }
+
+    /// The only index of the immediate, or the first of two.
+    #[inline]
+    pub fn index(&self) -> u32 {
+        self.imm as u32
+    }
+
+    /// The second index of the immediate.
+    #[inline]
+    pub fn second_index(&self) -> u32 {
+        (self.imm >> 32) as u32
+    }
+
+    /// The immediate that holds two indices.
+    #[inline]
+    pub fn pair(first: u32, second: u32) -> u64 {
+        u64::from(first) | u64::from(second) << 32
+    }
+
+    /// The variable that a `get` reads or a `set` writes.
+    #[inline]
+    pub fn variable(&self) -> Var {
+        Var::from_u32(self.index())
+    }
+}
+
+#[test]
+fn two_instructions_fill_a_cache_line() {
+    assert_eq!(size_of::<Inst>(), 32);
+}
