@@ -5,14 +5,12 @@ mod frontiers;
 mod groups;
 mod liveness;
 mod loops;
-mod uses;
 
 pub use dominators::{DomTree, PostDomTree};
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};
 pub use groups::Groups;
 pub use liveness::{LANES, LiveSolver, Liveness, lanes};
 pub use loops::Loops;
-pub use uses::def_use_chains;
 
 use crate::{Function, Value};
 use std::cell::OnceCell;

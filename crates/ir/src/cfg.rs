@@ -62,6 +62,13 @@ impl Function {
         }
     }
 
+    /// Removes every edge out of `block`.
+    pub fn remove_successors(&mut self, block: Block) {
+        while let Some(last) = self[block].succs.len().checked_sub(1) {
+            self.remove_edge(block, last);
+        }
+    }
+
     /// Exchanges the two successors of a branch.
     pub fn swap_successors(&mut self, block: Block) {
         self[block].succs.swap(0, 1);
@@ -105,9 +112,7 @@ impl Function {
             renamed[block] = Block::from_u32(position as u32).into();
         }
         for block in self.blocks().filter(|&block| renamed[block].is_none()) {
-            while let Some(last) = self[block].succs.len().checked_sub(1) {
-                self.remove_edge(block, last);
-            }
+            self.remove_successors(block);
         }
         let mut blocks = PrimaryMap::with_capacity(order.len());
         for &block in order {

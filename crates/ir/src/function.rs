@@ -147,6 +147,34 @@ impl Function {
         self.insts.push(inst)
     }
 
+    /// Puts instructions as early in a block as they can go: after any parameters or incoming values.
+    pub fn prepend(&mut self, block: Block, values: &[Value]) {
+        let arrives = |&&value: &&Value| matches!(self[value].op, Op::Param | Op::Incoming);
+        let position = self[block].insts.iter().take_while(arrives).count();
+        self[block].insts.insert_from_slice(position, values);
+    }
+
+    /// Keeps the instructions of a block for which `keep` holds, asking in order. While it is
+    /// asked, the block looks empty.
+    #[inline]
+    pub fn retain_insts(&mut self, block: Block, mut keep: impl FnMut(&mut Self, Value) -> bool) {
+        let mut insts = std::mem::take(&mut self[block].insts);
+        let (slice, mut kept) = (insts.as_mut_slice(), 0);
+        for i in 0..slice.len() {
+            slice[kept] = slice[i];
+            kept += usize::from(keep(self, slice[i]));
+        }
+        insts.truncate(kept);
+        self[block].insts = insts;
+    }
+
+    /// Whether two values are the same one, or constants of the same type and bits.
+    #[inline]
+    pub fn same_value(&self, a: Value, b: Value) -> bool {
+        let (x, y) = (&self[a], &self[b]);
+        a == b || (x.op == y.op && x.imm == y.imm && x.op.is_constant())
+    }
+
     /// Makes the zero or null of a type, in no block yet.
     pub fn make_zero(&mut self, ty: Type) -> Value {
         let inst = if ty.is_reference() {

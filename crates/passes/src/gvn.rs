@@ -1,0 +1,219 @@
+//! Global value numbering, with the algebraic rules and forwarding of stored values.
+//!
+//! ```text
+//! a1 = x1 + y1                    a1 = x1 + y1
+//! b1 = y1 + x1
+//! return b1 * 1              =>   return a1
+//! ```
+//!
+//! One walk of the dominator tree, after Briggs, Cooper and Simpson, "Value Numbering" (1997). An
+//! expression is keyed by its operator, type, immediates, operands and the version of the state that
+//! it reads, and is reused only where its block dominates. Constants stay where they are, since
+//! writing one again is cheaper than keeping it. It leaves dead operands to `dce`, and changes no
+//! edge.
+
+use crate::copy_prop::remove_trivial_phis;
+use crate::rules::{Facts, Outcome, Rewriter};
+use crate::{Context, Event};
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use phial_ir::analysis::{Changed, DomTree};
+use phial_ir::{Block, Effects, Function, Inst, Op, Table, Value};
+use rustc_hash::FxHasher;
+use smallvec::SmallVec;
+use std::hash::Hasher;
+
+/// For each kind of state that can be read, a number that changes whenever it may have.
+type Versions = [u32; Effects::READS.bits().count_ones() as usize];
+
+/// An expression that has been computed.
+#[derive(Clone, Copy)]
+struct Known {
+    /// The instruction, or a stand-in for the load that would read back a store.
+    expression: Value,
+    result: Value,
+    block: Block,
+    version: u32,
+    hash: u32,
+}
+
+struct Numbering<'a> {
+    doms: &'a DomTree,
+    table: HashTable<Known>,
+    versions: Versions,
+    clock: u32,
+}
+
+pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
+    let doms = cx.analyses.dominators(f);
+    let table = HashTable::with_capacity(f.value_count() / 3);
+    let mut numbering = Numbering { doms, table, versions: Versions::default(), clock: 0 };
+    let mut at_end: Table<Block, Option<Versions>> = f.block_table(None);
+    let mut facts = Facts::new(f);
+    let mut changed = false;
+    let mut output = Vec::new();
+    for &block in doms.preorder() {
+        numbering.enter(f, block, &at_end);
+        changed |= remove_trivial_phis(f, block, &mut cx.observer);
+        for i in 0..f[block].phis.len() {
+            facts.learn(f, f[block].phis[i]);
+        }
+        for i in 0..f[block].insts.len() {
+            let value = f[block].insts[i];
+            f.resolve_args(value);
+            let first_new = output.len();
+            let mut rewriter = Rewriter::new(f, &mut facts, cx.target, block, &mut output);
+            let outcome = rewriter.simplify(value);
+            changed |= outcome != Outcome::Unchanged;
+            match outcome {
+                Outcome::Equals(by) => {
+                    cx.observer.tell(f, Event::Replaced { value, by });
+                    facts.replace(f, value, by);
+                }
+                _ => output.push(value),
+            }
+            // The rules may have put new instructions before this one.
+            let mut kept = first_new;
+            for j in first_new..output.len() {
+                let value = output[j];
+                if j > first_new {
+                    f.resolve_args(value);
+                }
+                if let Some(by) = numbering.number(f, value, block) {
+                    cx.observer.tell(f, Event::Replaced { value, by });
+                    facts.replace(f, value, by);
+                    changed = true;
+                } else {
+                    facts.learn(f, value);
+                    output[kept] = value;
+                    kept += 1;
+                }
+            }
+            output.truncate(kept);
+        }
+        f[block].insts.clear();
+        f[block].insts.extend_from_slice(&output);
+        output.clear();
+        at_end[block] = Some(numbering.versions);
+    }
+    if changed {
+        f.resolve_aliases();
+    }
+    Changed::Instructions.when(changed)
+}
+
+impl Numbering<'_> {
+    /// Keeps each version on which all the predecessors agree.
+    fn enter(&mut self, f: &Function, block: Block, at_end: &Table<Block, Option<Versions>>) {
+        self.clock += 1;
+        let fresh = Versions::default().map(|_| self.clock);
+        let incoming = f.preds(block).iter().map(|edge| at_end[edge.block].unwrap_or(fresh));
+        let merge = |a: Versions, b: Versions| {
+            std::array::from_fn(|i| if a[i] == b[i] { a[i] } else { self.clock })
+        };
+        self.versions = incoming.reduce(merge).unwrap_or(fresh);
+    }
+
+    /// The earlier value that `value` repeats, if any; otherwise records it.
+    #[inline]
+    fn number(&mut self, f: &mut Function, value: Value, block: Block) -> Option<Value> {
+        let inst = f[value];
+        if inst.effects.intersects(Effects::WRITES) {
+            self.clock += 1;
+            for (i, version) in self.versions.iter_mut().enumerate() {
+                if inst.effects.clobbers().bits() >> i & 1 == 1 {
+                    *version = self.clock;
+                }
+            }
+            if let Some((load, stored)) = reading_back(f, value) {
+                self.lookup(f, load, stored, block);
+            }
+            return None;
+        }
+        let unique = inst.effects.intersects(Effects::PINNED | Effects::FRESH);
+        if unique || inst.op.is_constant() || inst.ty.arity() != 1 || inst.op == Op::Pick {
+            return None;
+        }
+        self.lookup(f, value, value, block)
+    }
+
+    fn lookup(
+        &mut self,
+        f: &Function,
+        expression: Value,
+        result: Value,
+        block: Block,
+    ) -> Option<Value> {
+        // Versions only grow along a path, so the newest one that it reads stands for them all.
+        let reads = (f[expression].effects & Effects::READS).bits();
+        let read = self.versions.iter().enumerate().filter(|(i, _)| reads >> i & 1 == 1);
+        let version = read.map(|(_, &version)| version).max().unwrap_or(0);
+        let hash = hash(f, expression, version);
+        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let new = Known { expression, result, block, version, hash };
+        let matches = |old: &Known| {
+            (old.hash, old.version) == (hash, version) && congruent(f, old.expression, expression)
+        };
+        match self.table.entry(widen(hash), matches, |known| widen(known.hash)) {
+            Entry::Occupied(old) if self.doms.dominates(old.get().block, block) => {
+                return Some(old.get().result);
+            }
+            // The walk has left that block's subtree for good.
+            Entry::Occupied(mut old) => *old.get_mut() = new,
+            Entry::Vacant(slot) => drop(slot.insert(new)),
+        }
+        None
+    }
+}
+
+/// For a write that keeps every bit of its value: the read that gets it back, and the value.
+fn reading_back(f: &mut Function, write: Value) -> Option<(Value, Value)> {
+    let op = match f[write].op {
+        Op::I32Store => Op::I32Load,
+        Op::I64Store => Op::I64Load,
+        Op::F32Store => Op::F32Load,
+        Op::F64Store => Op::F64Load,
+        Op::V128Store => Op::V128Load,
+        Op::GlobalSet => Op::GlobalGet,
+        _ => return None,
+    };
+    let (&stored, address) = f.args(write).split_last()?;
+    let address = SmallVec::<[Value; 1]>::from_slice(address);
+    let mut read = Inst::new(op, f[stored].ty, f[write].imm);
+    read.mem = f[write].mem;
+    Some((f.make(read, &address), stored))
+}
+
+fn hash(f: &Function, value: Value, version: u32) -> u32 {
+    let inst = &f[value];
+    let key = |&arg: &Value| match f[arg].op.is_constant() {
+        true => !f[arg].imm,
+        false => u64::from(arg.as_u32()),
+    };
+    let mut hasher = FxHasher::default();
+    hasher.write_u64(inst.imm);
+    match (inst.op.info().swapped, f.args(value)) {
+        (Some(swapped), [a, b]) => {
+            let (a, b) = (key(a), key(b));
+            hasher.write_u64(inst.op.min(swapped) as u64);
+            hasher.write_u64(a.min(b));
+            hasher.write_u64(a.max(b));
+        }
+        (_, args) => {
+            hasher.write_u64(inst.op as u64 | u64::from(version) << 32);
+            args.iter().for_each(|arg| hasher.write_u64(key(arg)));
+        }
+    }
+    hasher.finish() as u32
+}
+
+/// Whether two instructions compute the same function of the same operands.
+fn congruent(f: &Function, a: Value, b: Value) -> bool {
+    let (x, y, xs, ys) = (&f[a], &f[b], f.args(a), f.args(b));
+    let same = |(&x, &y): (&Value, &Value)| f.same_value(x, y);
+    let alike = (x.ty, x.imm, x.mem.memory, x.mem.lane, xs.len())
+        == (y.ty, y.imm, y.mem.memory, y.mem.lane, ys.len());
+    alike
+        && (x.op == y.op && xs.iter().zip(ys).all(same)
+            || x.op.info().swapped == Some(y.op) && xs.iter().zip(ys.iter().rev()).all(same))
+}

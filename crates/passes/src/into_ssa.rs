@@ -1,0 +1,191 @@
+//! SSA construction: variables become values and phis.
+//!
+//! ```text
+//! if (c) x = 1 else x = 2        if (c) x1 = 1 else x2 = 2
+//! y = x                     =>   x3 = phi(x1, x2); y1 = x3
+//! ```
+//!
+//! After Cytron et al., "Efficiently Computing Static Single Assignment Form and the Control
+//! Dependence Graph" (1991), with the pruning of Briggs et al. (1998): phis go on the iterated
+//! dominance frontier of a variable's definitions, and a walk of the dominator tree renames.
+//! It deletes unreachable blocks first. A variable that is read while unset gets a zero in the
+//! entry.
+
+use crate::{Context, Event, Listener};
+use phial_ir::analysis::{Changed, DomTree, Groups, IteratedFrontiers, LANES, LiveSolver, lanes};
+use phial_ir::{Block, EntityRef, Function, Op, PackedOption, Table, Value, Var};
+
+/// Which of the phis on the iterated dominance frontier are placed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// All of them.
+    Minimal,
+    /// Those of the non-local variables: the ones that some block reads before it writes them.
+    SemiPruned,
+    /// Those where the variable is live.
+    Pruned,
+}
+
+/// What renaming does with a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copies {
+    /// It stays, and defines a version of its own.
+    Keep,
+    /// Its uses get its source.
+    Fold,
+}
+
+/// Removes every `get` and `set` of a variable.
+pub fn into_ssa(f: &mut Function, cx: &mut Context<'_>, placement: Placement, copies: Copies) {
+    cx.analyses.invalidate(Changed::Cfg.when(f.remove_unreachable_blocks()));
+    let doms = cx.analyses.dominators(f);
+    let first_phi = Value::new(f.value_count());
+    place_phis(f, doms, placement, &mut cx.observer);
+    rename(f, doms, first_phi, copies, &mut cx.observer);
+    cx.analyses.invalidate(Changed::Instructions);
+}
+
+/// A block's first write of a variable, or its first read if no write comes before.
+#[derive(Clone, Copy)]
+struct Access {
+    var: Var,
+    block: Block,
+    writes: bool,
+}
+
+/// The accesses in layout order, and which variables are non-local.
+fn find_accesses(f: &Function) -> (Vec<Access>, Table<Var, bool>) {
+    let mut accesses = Vec::with_capacity(f.block_count() * 2);
+    let mut non_local = Table::new(f.vars.len(), false);
+    let mut written_in = Table::new(f.vars.len(), PackedOption::<Block>::default());
+    for block in f.blocks() {
+        for inst in f[block].insts.iter().map(|&value| &f[value]) {
+            let (var, writes) = (inst.variable(), inst.op == Op::SetVar);
+            if (writes || inst.op == Op::GetVar) && written_in[var] != block.into() {
+                accesses.push(Access { var, block, writes });
+                if writes {
+                    written_in[var] = block.into();
+                } else {
+                    non_local[var] = true;
+                }
+            }
+        }
+    }
+    (accesses, non_local)
+}
+
+fn place_phis(f: &mut Function, doms: &DomTree, placement: Placement, observer: &mut Listener) {
+    if f.blocks().all(|block| f.preds(block).len() < 2) {
+        return;
+    }
+    let (accesses, non_local) = find_accesses(f);
+    let vars: Vec<Var> =
+        f.vars.keys().filter(|&var| placement == Placement::Minimal || non_local[var]).collect();
+    let mut rank = Table::new(f.vars.len(), None);
+    for (i, &var) in vars.iter().enumerate() {
+        rank[var] = Some(i);
+    }
+    let ranked =
+        |&access: &Access| rank[access.var].map(|i| ((i / LANES) as u32, (i % LANES, access)));
+    let pairs: Vec<_> = accesses.iter().filter_map(ranked).collect();
+    let batches = Groups::new(vars.len().div_ceil(LANES), &pairs);
+
+    let (mut live, mut frontiers) = (LiveSolver::new(f), IteratedFrontiers::default());
+    for (batch, vars) in vars.chunks(LANES).enumerate() {
+        for &(lane, Access { block, writes, .. }) in batches.get(batch as u32) {
+            if writes { live.define(block, 1 << lane) } else { live.read(block, 1 << lane) }
+        }
+        let pruned = placement == Placement::Pruned;
+        if pruned {
+            live.solve(f);
+        }
+        let allowed = |block| if pruned { live.live_in(block) } else { u64::MAX };
+        let joins = frontiers.solve(f, doms, |block| live.defs(block), allowed);
+        for block in f.blocks() {
+            for var in lanes(joins[block]).map(|lane| vars[lane]) {
+                let phi = f.add_phi(block, f.vars[var]);
+                f[phi].var = var.into();
+                observer.tell(f, Event::PhiPlaced { phi, block });
+            }
+        }
+        live.clear();
+    }
+}
+
+/// The textbook's stack for each variable: the tops in a table, and one log to undo the pushes.
+struct Versions {
+    current: Table<Var, PackedOption<Value>>,
+    undo: Vec<(Var, PackedOption<Value>)>,
+    /// The zero that stands for each variable where it is unset, once one is needed.
+    zeros: Table<Var, PackedOption<Value>>,
+}
+
+impl Versions {
+    fn push(&mut self, f: &Function, var: Var, value: Value, observer: &mut Listener) {
+        self.undo.push((var, std::mem::replace(&mut self.current[var], value.into())));
+        observer.tell(f, Event::Renamed { var, value });
+    }
+
+    fn pop_to(&mut self, len: usize) {
+        for (var, value) in self.undo.drain(len..).rev() {
+            self.current[var] = value;
+        }
+    }
+
+    #[inline]
+    fn top(&mut self, f: &mut Function, var: Var) -> Value {
+        self.current[var].expand().or(self.zeros[var].expand()).unwrap_or_else(|| {
+            let zero = f.make_zero(f.vars[var]);
+            f[zero].var = var.into();
+            self.zeros[var] = zero.into();
+            zero
+        })
+    }
+}
+
+fn rename(
+    f: &mut Function,
+    doms: &DomTree,
+    first_phi: Value,
+    copies: Copies,
+    observer: &mut Listener,
+) {
+    let unset = Table::new(f.vars.len(), None.into());
+    let mut versions = Versions { current: unset.clone(), undo: Vec::new(), zeros: unset };
+    let mut path: Vec<(Block, usize)> = Vec::new();
+    for &block in doms.preorder() {
+        while let Some((_, len)) = path.pop_if(|(above, _)| Some(*above) != doms.idom(block)) {
+            versions.pop_to(len);
+        }
+        path.push((block, versions.undo.len()));
+
+        for &phi in f[block].phis.iter().filter(|&&phi| phi >= first_phi) {
+            versions.push(f, f[phi].var.unwrap(), phi, observer);
+        }
+        f.retain_insts(block, |f, value| {
+            f.resolve_args(value);
+            match f[value].op {
+                Op::GetVar => {
+                    let version = versions.top(f, f[value].variable());
+                    f.alias(value, version);
+                }
+                Op::SetVar => versions.push(f, f[value].variable(), f.args(value)[0], observer),
+                Op::Copy if copies == Copies::Fold => f.alias(value, f.args(value)[0]),
+                _ => return true,
+            }
+            false
+        });
+        for i in 0..f.succs(block).len() {
+            let edge = f.succs(block)[i];
+            for j in 0..f[edge.block].phis.len() {
+                let phi = f[edge.block].phis[j];
+                f.args_mut(phi)[edge.index as usize] = match phi >= first_phi {
+                    true => versions.top(f, f[phi].var.unwrap()),
+                    false => f.resolve(f.args(phi)[edge.index as usize]),
+                };
+            }
+        }
+    }
+    let zeros: Vec<Value> = versions.zeros.iter().filter_map(|zero| zero.expand()).collect();
+    f.prepend(Block::ENTRY, &zeros);
+}

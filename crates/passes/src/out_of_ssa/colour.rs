@@ -1,0 +1,126 @@
+//! Colouring: webs of one type that are never live together share a variable.
+//!
+//! Each web takes the lowest free colour, shortest web first. That gives the short-lived
+//! temporaries of similar code the same colours, which compresses well. No interference graph is
+//! built: each point of the timeline has a mask of the colours in use there, 64 colours at a time.
+
+use super::{Range, Web, Webs};
+use phial_ir::analysis::LANES;
+use phial_ir::{Block, Function, Op, Type};
+use smallvec::SmallVec;
+
+/// A variable for each web. The first colours are the parameters, in order.
+pub struct Colouring {
+    /// The colour of each web.
+    pub colours: Vec<u32>,
+    /// The type of each colour.
+    pub types: Vec<Type>,
+}
+
+/// Points are summarized in runs of this length, so that a long range is quick to test and to mark.
+const RUN: usize = 32;
+
+/// The colours in use at each point.
+struct Occupancy {
+    /// The colours that were marked at the point itself.
+    points: Vec<u64>,
+    /// For each run, the colours that cover all of it and those that cover any of it.
+    runs: Vec<(u64, u64)>,
+}
+
+impl Occupancy {
+    fn clear(&mut self, points: usize) {
+        self.points.clear();
+        self.points.resize(points, 0);
+        self.runs.clear();
+        self.runs.resize(points.div_ceil(RUN), (0, 0));
+    }
+
+    /// Each run that `range` touches, with the points of it that are covered.
+    #[inline]
+    fn pieces(range: &Range) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> + use<> {
+        let (start, end) = (range.start as usize, range.end as usize);
+        (start / RUN..end.div_ceil(RUN))
+            .map(move |run| (run, start.max(run * RUN)..end.min((run + 1) * RUN)))
+    }
+
+    /// Those of `colours` that are free throughout `ranges`.
+    fn free(&self, ranges: &[Range], mut colours: u64) -> u64 {
+        for (run, points) in ranges.iter().flat_map(Self::pieces) {
+            let (all, any) = self.runs[run];
+            colours &= !match points.len() {
+                RUN => any,
+                _ => self.points[points].iter().fold(all, |used, &here| used | here),
+            };
+            if colours == 0 {
+                break;
+            }
+        }
+        colours
+    }
+
+    fn mark(&mut self, ranges: &[Range], colour: u64) {
+        for (run, points) in ranges.iter().flat_map(Self::pieces) {
+            self.runs[run].1 |= colour;
+            match points.len() {
+                RUN => self.runs[run].0 |= colour,
+                _ => self.points[points].iter_mut().for_each(|here| *here |= colour),
+            }
+        }
+    }
+}
+
+/// Gives each web a colour. A parameter's colour is reused wherever the parameter is dead.
+pub fn colour(f: &Function, webs: &Webs) -> Colouring {
+    const UNCOLOURED: u32 = u32::MAX;
+    let mut colours = vec![UNCOLOURED; webs.bound()];
+    let mut params: Vec<Option<Web>> = vec![None; f.params.len()];
+    for &param in f[Block::ENTRY].insts.iter().take_while(|&&value| f[value].op == Op::Param) {
+        let web = webs.web(param).expect("a parameter has a variable");
+        params[f[param].imm as usize] = Some(web);
+        colours[web as usize] = f[param].index();
+    }
+    let length = |web| webs.ranges(web).as_slice().iter().map(|r| r.end - r.start).sum::<u32>();
+    let uncoloured = webs.all().filter(|&web| colours[web as usize] == UNCOLOURED);
+    let mut waiting: Vec<u64> =
+        uncoloured.map(|web| u64::from(length(web)) << 32 | u64::from(web)).collect();
+    waiting.sort_unstable();
+
+    let mut types = f.params.clone();
+    let mut used = Occupancy { points: Vec::new(), runs: Vec::new() };
+    let mut base = 0;
+    while !waiting.is_empty() {
+        used.clear(webs.timeline.point_count());
+        let mut palettes = SmallVec::<[(Type, u64); 4]>::new();
+        let add = |palettes: &mut SmallVec<_>, ty, colour| match palettes
+            .iter_mut()
+            .find(|palette: &&mut (Type, u64)| palette.0 == ty)
+        {
+            Some(palette) => palette.1 |= colour,
+            None => palettes.push((ty, colour)),
+        };
+        for (lane, &web) in params.iter().skip(base).take(LANES).enumerate() {
+            add(&mut palettes, types[base + lane], 1 << lane);
+            used.mark(web.map_or(&[], |web| webs.ranges(web).as_slice()), 1 << lane);
+        }
+        waiting.retain(|&key| {
+            let web = key as Web;
+            let (ty, ranges) = (webs.ty(f, web), webs.ranges(web).as_slice());
+            let palette = palettes.iter().find(|palette| palette.0 == ty).map_or(0, |p| p.1);
+            let lane = match used.free(ranges, palette) {
+                0 if types.len() >= base + LANES => return true,
+                0 => {
+                    types.push(ty);
+                    add(&mut palettes, ty, 1 << (types.len() - 1 - base));
+                    types.len() - 1 - base
+                }
+                free => free.trailing_zeros() as usize,
+            };
+            used.mark(ranges, 1 << lane);
+            colours[web as usize] = (base + lane) as u32;
+            false
+        });
+        base += LANES;
+    }
+    Colouring { colours, types }
+}
