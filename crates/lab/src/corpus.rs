@@ -34,10 +34,7 @@ impl Program {
     pub fn check(&self, module: &[u8]) -> Result<()> {
         let expected = files::read(&self.path.with_extension("stdout"))?;
         let run = wasi::run(module, wasi::AMPLE_FUEL)?;
-        let [stdout, stderr] = [&run.stdout, &run.stderr]
-            .map(|text| String::from_utf8_lossy(&text[..text.len().min(600)]));
-        ensure!(run.end == wasi::End::Exit(0), "ended with {:?}; stderr: {stderr:?}", run.end);
-        ensure!(run.stdout == expected, "printed {stdout:?}");
+        ensure!(run.end == wasi::End::Exit(0) && run.stdout == expected, "the run gave {run}");
         Ok(())
     }
 }

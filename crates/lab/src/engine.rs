@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use wasmtime::{Collector, Config, Engine, OptLevel, Store};
+use wasmtime::{Collector, Config, Engine, OperatorCost, OptLevel, Store};
 
 /// For real programs and scripts: few modules, some of them large.
 pub static GENERAL: LazyLock<Engine> = LazyLock::new(|| build(&config()));
@@ -22,8 +22,14 @@ fn config() -> Config {
     config.relaxed_simd_deterministic(true).wasm_backtrace_max_frames(None);
     // Compiling dominates every check, and nothing runs long enough to need a collection.
     config.cranelift_opt_level(OptLevel::None).collector(Collector::Null);
+    // Room for a chain of 10,000 calls, within the 2 MiB that a thread has.
+    config.max_wasm_stack(1 << 20);
     // A miscompiled loop must fail the check rather than hang it.
     config.consume_fuel(true);
+    // Fuel is charged before the bounds check, and no amount covers a length near 2^64.
+    let mut cost = OperatorCost::default();
+    cost.variable.memory_fill_per_byte = 0;
+    config.operator_cost(cost);
     config
 }
 

@@ -4,11 +4,15 @@ use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 use phial_lab::bench::{self, Tool};
+use phial_lab::campaign::{Campaign, Tally};
 use phial_lab::corpus::{self, Program};
+use phial_lab::csmith::{self, Toolchain};
+use phial_lab::fuzz::{self, Engines, Generator, Verdict};
 use phial_lab::optimizer::Setting;
 use phial_lab::{files, process, wasi, wast};
 
@@ -60,6 +64,43 @@ enum Command {
         #[command(flatten)]
         subject: Subject,
     },
+    /// Check generated modules before and after, and shrink any that differ [default: O3, Oz, none]
+    Fuzz {
+        #[command(flatten)]
+        seeds: Seeds,
+        /// Where the modules come from (repeatable) [default: a mix of all]
+        #[arg(long, value_enum)]
+        generator: Vec<Generator>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Check modules as `fuzz` does, such as the ones it kept [default: every level, none]
+    Replay {
+        /// Modules, or folders of .wat files
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Measure how much of each generator's code runs
+    Coverage {
+        /// How many modules to take from each
+        #[arg(long, default_value_t = 500)]
+        count: u64,
+    },
+    /// Check random C programs before and after [default: O3, Oz, none]
+    Csmith {
+        #[command(flatten)]
+        seeds: Seeds,
+        #[command(flatten)]
+        settings: Settings,
+        /// A clang that can link for wasm32-wasi
+        #[arg(long, value_name = "PATH", default_value = "clang-19")]
+        clang: PathBuf,
+        /// The folder with csmith.h
+        #[arg(long, value_name = "FOLDER", default_value = "/usr/include/csmith")]
+        include: PathBuf,
+    },
     /// Run a command and print its wall seconds, CPU seconds and peak MiB
     #[command(hide = true)]
     Measure { program: OsString, arguments: Vec<OsString> },
@@ -75,6 +116,40 @@ struct Settings {
 impl Settings {
     fn or(self, default: fn() -> Vec<Setting>) -> Vec<Setting> {
         if self.at.is_empty() { default() } else { self.at }
+    }
+}
+
+#[derive(Args)]
+struct Seeds {
+    /// The first seed [default: a fresh one]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Stop after this many seeds
+    #[arg(long, required_unless_present = "minutes")]
+    count: Option<u64>,
+    /// Stop after this long
+    #[arg(long)]
+    minutes: Option<f64>,
+    /// Stop after this many failures
+    #[arg(long, default_value_t = 3)]
+    failures: usize,
+    /// Where failing inputs go
+    #[arg(long, value_name = "FOLDER", default_value = "target/findings")]
+    keep: PathBuf,
+}
+
+impl Seeds {
+    /// Runs a campaign over these seeds, prints its tally and counts its failures.
+    fn run(self, run: impl FnOnce(&Campaign) -> Result<Tally>) -> Result<usize> {
+        let first_seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let duration = self.minutes.map(|it| Duration::try_from_secs_f64(it * 60.0)).transpose()?;
+        let (count, most_failures) = (self.count.unwrap_or(u64::MAX), self.failures);
+        println!("from seed {first_seed}");
+        let start = Instant::now();
+        let Tally { passed, unproven, failures, .. } =
+            run(&Campaign { first_seed, count, duration, most_failures, folder: self.keep })?;
+        println!("{passed} the same, {unproven} not run to the end, in {:.1?}", start.elapsed());
+        Ok(failures.len())
     }
 }
 
@@ -131,6 +206,28 @@ fn main() -> Result<ExitCode> {
         Command::Shapes { script, only, subject } => {
             bench::shapes::run(&script, &only, &subject.tool()?, subject.runs)?
         }
+        Command::Fuzz { seeds, generator, settings } => {
+            let generators = if generator.is_empty() { &Generator::MIX[..] } else { &generator };
+            seeds
+                .run(|campaign| fuzz::run(campaign, generators, &settings.or(Setting::extremes)))?
+        }
+        Command::Replay { paths, settings } => replay(&paths, &settings.or(Setting::all))?,
+        Command::Coverage { count } => {
+            for generator in Generator::value_variants() {
+                let coverage = generator.coverage(0..count)?;
+                println!(
+                    "{generator:?}: {:.1}% of {} instructions ran",
+                    coverage.percent(),
+                    coverage.total
+                );
+            }
+            0
+        }
+        Command::Csmith { seeds, settings, clang, include } => {
+            let (toolchain, settings) =
+                (Toolchain { clang, include }, settings.or(Setting::extremes));
+            seeds.run(|campaign| csmith::run(campaign, &toolchain, &settings))?
+        }
         Command::Measure { program, arguments } => {
             process::report_usage(&program, &arguments)?;
             0
@@ -154,6 +251,27 @@ fn run_scripts(paths: &[PathBuf], settings: &[Setting]) -> Result<usize> {
     let wast::Report { held, skipped, orphaned, .. } = report;
     println!("{held} directives held, {skipped} skipped, {orphaned} lacked their module");
     Ok(report.failures.len())
+}
+
+fn replay(paths: &[PathBuf], settings: &[Setting]) -> Result<usize> {
+    let (mut engines, mut failures) = (Engines::default(), 0);
+    for path in files::find(paths, "wat")? {
+        let module = wat::parse_file(&path)?;
+        for setting in settings {
+            let place = format!("{} {setting}", path.display());
+            match fuzz::check(&module, &|module| setting.optimize(module), &mut engines)? {
+                Verdict::Same => println!("ok    {place}"),
+                Verdict::Unproven => {
+                    println!("?     {place}: the original does not run to its end")
+                }
+                Verdict::Fault(fault) => {
+                    println!("FAIL  {place}: {fault}");
+                    failures += 1;
+                }
+            }
+        }
+    }
+    Ok(failures)
 }
 
 fn run_command(module: &[u8]) -> Result<ExitCode> {

@@ -1,5 +1,6 @@
 //! A deterministic WASI preview 1 host: no files, a clock that counts calls, a fixed random seed.
 
+use std::fmt;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -26,6 +27,14 @@ pub struct Run {
     pub stdout: Vec<u8>,
     /// What it wrote to standard error.
     pub stderr: Vec<u8>,
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [stdout, stderr] = [&self.stdout, &self.stderr]
+            .map(|text| String::from_utf8_lossy(&text[..text.len().min(600)]));
+        write!(f, "{:?} with stdout {stdout:?} and stderr {stderr:?}", self.end)
+    }
 }
 
 /// How a command ended.

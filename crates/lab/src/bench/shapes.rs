@@ -13,6 +13,7 @@ use super::Tool;
 use super::table::{Cell, Table};
 use crate::engine::{GENERAL, refuel};
 use crate::process::{self, Usage};
+use crate::rewrite::without_custom_sections;
 use crate::wasi::AMPLE_FUEL;
 
 /// The large size, as a multiple of the usual one.
@@ -89,25 +90,15 @@ struct Trial {
 
 impl Trial {
     fn of(script: &Path, shape: &str, n: usize, phial: &Tool, runs: u32) -> Result<Self> {
-        let input = without_names(&wat::parse_str(generate(script, &[shape, &n.to_string()])?)?)?;
+        let text = generate(script, &[shape, &n.to_string()])?;
+        // Losing the names must not hide growth of the code.
+        let input = without_custom_sections(&wat::parse_str(text)?)?;
         let file = tempfile::NamedTempFile::with_suffix(".wasm")?;
         std::fs::write(&file, &input)?;
         let (output, usage) = phial.run(file.path(), runs)?;
         let same_values = values(&input, n)? == values(&output, n)?;
         Ok(Self { before: input.len(), after: output.len(), usage, same_values })
     }
-}
-
-/// Drops custom sections, so that losing the names cannot hide growth of the code.
-fn without_names(module: &[u8]) -> Result<Vec<u8>> {
-    let mut stripped = wasm_encoder::Module::new();
-    for payload in wasmparser::Parser::new(0).parse_all(module) {
-        if let Some((id @ 1.., range)) = payload?.as_section() {
-            let data = &module[range.start as usize..range.end as usize];
-            stripped.section(&wasm_encoder::RawSection { id, data });
-        }
-    }
-    Ok(stripped.finish())
 }
 
 fn values(module: &[u8], n: usize) -> Result<Vec<i32>> {

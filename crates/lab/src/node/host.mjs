@@ -1,11 +1,14 @@
 // Runs WebAssembly modules on request; mod.rs is the other end.
+import { createHash } from "node:crypto";
 import { createInterface } from "node:readline";
 import { Script, createContext } from "node:vm";
 
 /** @typedef {string[] | "trapped" | "threw" | "exhausted" | "endless"} Outcome */
 
 /** Milliseconds after which a call counts as endless. */
-const PATIENCE = 2000;
+const PATIENCE = 10_000;
+/** The same for an untouched module: shrinking makes many that never end. */
+const SHORT_PATIENCE = 100;
 
 /** @type {Map<number, WebAssembly.Exports>} */
 const instances = new Map();
@@ -27,14 +30,21 @@ const encode = (value) =>
 const compile = (hex) => new WebAssembly.Module(Buffer.from(hex, "hex"));
 
 /**
+ * A small or large integer. As a string it converts to an i32 and to an i64 alike.
+ * @type {(seed: number) => string}
+ */
+const scramble = (seed) => String(Math.imul(seed ^ (seed >>> 13), 0x9e3779b1) >> ((seed % 3) * 14));
+
+/**
  * Runs some WebAssembly and says how it ended.
  * @param {() => unknown} task
+ * @param {number} timeout
  * @returns {Outcome}
  */
-function attempt(task) {
+function attempt(task, timeout = PATIENCE) {
   try {
     context.task = task;
-    return [runTask.runInContext(context, { timeout: PATIENCE }) ?? []].flat().map(encode);
+    return [runTask.runInContext(context, { timeout }) ?? []].flat().map(encode);
   } catch (error) {
     if (error instanceof WebAssembly.RuntimeError) return "trapped";
     if (error instanceof WebAssembly.Exception) return "threw";
@@ -44,7 +54,55 @@ function attempt(task) {
   }
 }
 
+/**
+ * Runs a generated program and logs all that its host can see, as `fuzz/trace.rs` does.
+ * @param {string} original The module whose imports and exports the host serves.
+ * @param {string} hex The module to run.
+ * @param {number[]} rounds What the global `gates` holds in each round of calls.
+ * @param {string} cutShort The last line of a trace that a limit ends.
+ * @returns {string[]}
+ */
+function trace(original, hex, rounds, cutShort) {
+  /** @type {string[]} */
+  const lines = [];
+  const untouched = hex === original;
+  /** @type {WebAssembly.Exports} */
+  let exports = {};
+  /** @type {(length?: number) => Uint8Array} */
+  const memory = (length) => new Uint8Array(exports.memory?.buffer ?? new ArrayBuffer(64), 0, length);
+
+  /** @type {(name: string) => (...args: unknown[]) => string} */
+  const serve = (name) => (...args) => {
+    lines.push(`import ${name}[${args}] ${memory(64)} g_i32=${exports.g_i32?.value}`);
+    memory(64)[lines.length % 24] ^= 0x5a;
+    if (exports.g_i32) exports.g_i32.value += 1;
+    return scramble(lines.length);
+  };
+  const lab = Object.fromEntries(
+    WebAssembly.Module.imports(compile(original)).map(({ name, kind }) => {
+      const type = { value: "i32", mutable: name !== "given" };
+      return [name, kind === "function" ? serve(name) : new WebAssembly.Global(type, 77)];
+    }),
+  );
+  exports = new WebAssembly.Instance(compile(hex), { lab }).exports;
+
+  for (const gates of rounds) {
+    if (lab.gates) lab.gates.value = gates;
+    const args = Array.from({ length: exports.main?.length }, (_, at) => scramble(gates + at));
+    const outcome = attempt(() => exports.main?.(...args), untouched ? SHORT_PATIENCE : PATIENCE);
+    lines.push(`main[${args}] with gates ${gates}: ${outcome}`);
+    if (outcome === "exhausted" || outcome === "endless") return [...lines, cutShort];
+    const globals = Object.entries({ ...lab, ...exports })
+      .filter(([, item]) => item instanceof WebAssembly.Global)
+      .map(([name, global]) => `${name}=I32(${global.value})`);
+    lines.push(`then ${globals.sort().join(" ")} memory=${createHash("sha1").update(memory()).digest("hex")}`);
+  }
+  return lines;
+}
+
 const operations = {
+  trace,
+
   /** @type {(id: number, hex: string) => Outcome} */
   instantiate: (id, hex) =>
     attempt(() => void instances.set(id, new WebAssembly.Instance(compile(hex), registered).exports)),

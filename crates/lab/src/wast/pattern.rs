@@ -34,7 +34,8 @@ pub fn sample(expected: &WastRet) -> Value {
 
 /// Whether `actual` are the results that a script expects.
 pub fn all_match(expected: &[WastRet], actual: &[Value]) -> bool {
-    let fits = |(want, got)| matches!(want, &WastRet::Core(ref want) if matches(want, got));
+    let fits =
+        |(want, got): (&WastRet, _)| matches!(want, WastRet::Core(want) if matches(want, got));
     expected.len() == actual.len() && expected.iter().zip(actual).all(fits)
 }
 
