@@ -30,11 +30,10 @@ const PYTHON_PROGRAMS = {
 def primes(limit):
     found = []
     for n in range(2, limit):
-        prime = True
-        for p in found:
-            if n % p == 0:
-                prime = False
-        if prime:
+        divisor = 2
+        while n % divisor != 0:
+            divisor += 1
+        if divisor == n:
             found.append(n)
     return found
 print(sum(primes(500)), 2 ** 40, 7 / 2, sorted([5, 3, 9, 1]))`,
