@@ -155,6 +155,9 @@ impl Writer<'_, '_> {
                 self.emit([operator])?;
                 return self.burn_fuel();
             }
+            F32DemoteF64 | F64PromoteF32 | F32x4DemoteF64x2Zero | F64x2PromoteLowF32x4 => {
+                return self.convert_canonically(operator);
+            }
             If { .. } => {
                 let gate = self.gate();
                 self.emit([I32Eqz].into_iter().chain(gate).chain([I32Eqz, I32Eq]))?;
@@ -177,6 +180,21 @@ impl Writer<'_, '_> {
             (None, None) => {}
         }
         self.emit([operator])
+    }
+
+    /// Turns a NaN from `conversion` into zero. `wasm-smith` fixes the bits of all other NaNs.
+    fn convert_canonically(&mut self, conversion: Operator) -> Result<()> {
+        use Operator::*;
+        let (ty, equal) = match conversion {
+            F32DemoteF64 => (ValType::F32, F32Eq),
+            F64PromoteF32 => (ValType::F64, F64Eq),
+            F32x4DemoteF64x2Zero => (ValType::V128, F32x4Eq),
+            _ => (ValType::V128, F64x2Eq),
+        };
+        let (local_index, zero) = (self.declare(1, ty)?, self.declare(1, ty)?);
+        self.emit([conversion, LocalTee { local_index }])?;
+        self.reload(&[zero, local_index, local_index], None)?;
+        self.emit([equal, if ty == ValType::V128 { V128Bitselect } else { Select }])
     }
 
     /// Runs `operator` only if a gate is open, and else gives default results.
