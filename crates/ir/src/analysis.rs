@@ -9,7 +9,7 @@ mod loops;
 pub use dominators::{DomTree, PostDomTree};
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};
 pub use groups::Groups;
-pub use liveness::{LANES, LiveSolver, Liveness, lanes};
+pub use liveness::{Access, LANES, LiveSolver, Liveness, lanes};
 pub use loops::Loops;
 
 use crate::{Function, Value};

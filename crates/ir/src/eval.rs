@@ -132,6 +132,10 @@ fn truncate<T: TryFrom<i128>>(x: f64) -> Result<T, EvalError> {
     T::try_from(x as i128).ok().filter(|_| !x.is_nan()).ok_or(EvalError::Overflow)
 }
 
+fn nonzero(divisor: u64) -> Result<u64, EvalError> {
+    if divisor == 0 { Err(EvalError::DivisionByZero) } else { Ok(divisor) }
+}
+
 /// Applies a scalar operator to the bits of its operands.
 pub fn eval(op: Op, args: &[u64]) -> Result<u64, EvalError> {
     let (a, b) = match *args {
@@ -158,6 +162,13 @@ pub fn eval(op: Op, args: &[u64]) -> Result<u64, EvalError> {
         I32TruncSatF64S I32TruncSatF64U I64TruncSatF64S I64TruncSatF64U);
     arms! { op;
         Copy => a,
+        WordEq => a == b,
+        WordNe => a != b,
+        WordLt => (a as i64) < b as i64,
+        WordGt => a as i64 > b as i64,
+        WordLe => a as i64 <= b as i64,
+        WordGe => a as i64 >= b as i64,
+        WordDiv => (a as i64).wrapping_div(nonzero(b)? as i64),
         I32WrapI64 => a as u32,
         I64ExtendI32U => a as u32,
         I64ExtendI32S => i64::from(a as i32),

@@ -50,6 +50,8 @@ pub struct Function {
     pub vectors: Vec<u128>,
     /// Where each instruction came from, as the front end counts places; 0 if unknown.
     pub origins: SecondaryMap<Value, u32>,
+    /// For a variable that was made to hold SSA values, the one whose name it takes.
+    pub namesakes: SecondaryMap<Var, PackedOption<Value>>,
     pub(crate) blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Value, Inst>,
     operands: Vec<Value>,

@@ -25,6 +25,8 @@ mod entity;
 pub mod eval;
 mod function;
 mod inst;
+pub mod interpret;
+mod literals;
 mod op;
 mod print;
 mod region;

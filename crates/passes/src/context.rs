@@ -9,6 +9,9 @@ use phial_ir::{Block, Function, Value, Var};
 pub struct Target {
     /// `extend8_s` and its kin.
     pub sign_extension: bool,
+    /// The output is three-address text, for people to read. Rewrites keep to its operators and
+    /// reduce no strength, a constant has a name or is a literal, and loops may change shape.
+    pub text: bool,
 }
 
 /// A decision that a pass made.

@@ -175,6 +175,7 @@ fn reading_back(f: &mut Function, write: Value) -> Option<(Value, Value)> {
         Op::F64Store => Op::F64Load,
         Op::V128Store => Op::V128Load,
         Op::GlobalSet => Op::GlobalGet,
+        Op::WordStore => Op::WordLoad,
         _ => return None,
     };
     let (&stored, address) = f.args(write).split_last()?;

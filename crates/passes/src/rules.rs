@@ -10,6 +10,7 @@ mod conditions;
 mod conversions;
 mod facts;
 mod widths;
+mod words;
 
 use crate::Target;
 pub(crate) use facts::Facts;
@@ -103,6 +104,7 @@ impl<'a> Rewriter<'a> {
             _ if info.result == Type::VOID => self.store(op, x, y),
             (Some(a), Some(b), _) => self.constant(eval::fold(op, &[a, b])? as i64),
             _ if !self.ty.is_int() || !info.result.is_int() => None,
+            _ if self.target.text && words::has_own_rules(op) => self.word(op, x, y),
             // Constants go on the right, where the other rules look for them.
             (Some(_), None, Some(swapped)) => self.exactly(swapped, &[y, x]),
             _ if info.negated.is_some() => self.comparison(narrow(op), x, y),
@@ -177,6 +179,9 @@ impl<'a> Rewriter<'a> {
 
     /// The instruction becomes `inst`.
     fn becomes(&mut self, inst: Inst, args: &[Value]) -> Option<Outcome> {
+        if self.target.text && !words::may_become(self.f[self.value].op, inst.op) {
+            return None;
+        }
         self.facts.move_uses(self.f, self.value, args);
         self.f.replace(self.value, inst, args);
         Some(Outcome::Rewritten)

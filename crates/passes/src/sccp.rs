@@ -78,7 +78,8 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     };
     solver.solve();
     let Solver { cells, flow, .. } = solver;
-    rewrite(f, &cells, &flow)
+    let changed = rewrite(f, &cells, &flow);
+    changed.max(Changed::Instructions.when(cx.target.text && f.use_literals()))
 }
 
 impl Solver<'_, '_> {

@@ -138,9 +138,12 @@ impl LiveSolver {
 
 /// How a block touches a name.
 #[derive(Clone, Copy)]
-enum Access {
+pub enum Access {
+    /// It writes the name.
     Define,
+    /// It reads the name.
     Read,
+    /// An edge out of it reads the name, for a phi.
     ReadAtEnd,
 }
 
@@ -156,7 +159,8 @@ pub struct Liveness<N> {
 }
 
 impl<N: EntityRef> Liveness<N> {
-    fn new(f: &Function, names: usize, accesses: &[(N, Block, Access)]) -> Liveness<N> {
+    /// The liveness of any `names` names, from each block's accesses in the order of their running.
+    pub fn new(f: &Function, names: usize, accesses: &[(N, Block, Access)]) -> Liveness<N> {
         let batch_of = |&access: &(N, _, _)| ((access.0.index() / LANES) as u32, access);
         let pairs: Vec<_> = accesses.iter().map(batch_of).collect();
         let batches = Groups::new(names.div_ceil(LANES), &pairs);

@@ -53,6 +53,22 @@ operators! {
     BrOnCast "br_on_cast" 0xfb_0018 Cast [ANY] VOID [TERMINATOR];
     BrOnCastFail "br_on_cast_fail" 0xfb_0019 Cast [ANY] VOID [TERMINATOR];
 
+    // Three-address text, where every value is a 64-bit word. No Wasm function holds these.
+    WordEq "word.eq" NONE Bare [I64 I64] I64 [] swap WordEq not WordNe;
+    WordNe "word.ne" NONE Bare [I64 I64] I64 [] swap WordNe not WordEq;
+    WordLt "word.lt" NONE Bare [I64 I64] I64 [] swap WordGt not WordGe;
+    WordGt "word.gt" NONE Bare [I64 I64] I64 [] swap WordLt not WordLe;
+    WordLe "word.le" NONE Bare [I64 I64] I64 [] swap WordGe not WordGt;
+    WordGe "word.ge" NONE Bare [I64 I64] I64 [] swap WordLe not WordLt;
+    // Signed division that wraps where Wasm's traps.
+    WordDiv "word.div" NONE Bare [I64 I64] I64 [TRAP];
+    // An element of the array in the immediate, which has one at every index.
+    WordLoad "word.load" NONE One(Number) [I64] I64 [READ_MEMORY];
+    WordStore "word.store" NONE One(Number) [I64 I64] VOID [WRITE_MEMORY];
+    Print "print" NONE Bare [I64] VOID [WRITE_GLOBAL];
+    // Leaves a fragment by the exit that the immediate numbers, yielding the operands.
+    Exit "exit" NONE One(Number) [..] VOID [TERMINATOR];
+
     // Wasm 1.0
     Call "call" 0x10 One(Func) [..] ANY [CALL];
     CallIndirect "call_indirect" 0x11 Two(Type, Table) [..] ANY [CALL];

@@ -2,7 +2,7 @@
 
 use crate::{Context, Pass, Target};
 use phial_ir::eval::{EvalError, eval};
-use phial_ir::{Block, Builder, Function, Op, Type, Value, verify};
+use phial_ir::{Block, Builder, Function, Op, OpInfo, Type, Value, verify};
 
 const EDGES: [i64; 26] = [
     0,
@@ -88,16 +88,31 @@ fn rewriting_keeps_results_and_traps() {
     let integers = |op: &&Op| {
         let types = op.info().params.unwrap_or(&[]);
         let scalar = !types.is_empty() && types.iter().all(|ty| ty.is_int());
-        scalar && op.info().result.is_int() && eval(**op, &vec![1; types.len()]).is_ok()
+        let in_wasm = op.info().opcode != OpInfo::NO_OPCODE;
+        in_wasm && scalar && op.info().result.is_int() && eval(**op, &vec![1; types.len()]).is_ok()
     };
     let mut ops: Vec<Op> = Op::ALL.iter().filter(integers).copied().collect();
     ops.extend([Op::Select, Op::I32Eqz, Op::I32WrapI64, Op::I64ExtendI32U, Op::I32And].repeat(3));
+    check(&ops, Target { sign_extension: true, ..Target::default() }, 200_000);
+}
+
+#[test]
+fn rewriting_text_keeps_results_and_traps() {
+    use Op::*;
+    let ops = [
+        WordEq, WordNe, WordLt, WordGt, WordLe, WordGe, WordDiv, I64RemS, I64Add, I64Sub, I64Mul,
+        I64And, I64Or, I64Xor, I64Shl, I64ShrS,
+    ];
+    check(&ops, Target { text: true, ..Target::default() }, 30_000);
+}
+
+fn check(ops: &[Op], target: Target, count: usize) {
     let mut rng = fastrand::Rng::with_seed(0);
     let mut shrunk = 0;
-    for _ in 0..200_000 {
-        let before = expression(&mut rng, &ops);
+    for _ in 0..count {
+        let before = expression(&mut rng, ops);
         let mut after = before.clone();
-        let mut cx = Context::new(Target { sign_extension: true, ..Target::default() });
+        let mut cx = Context::new(target);
         for name in ["gvn", "dce"] {
             Pass::named(name).unwrap().run(&mut after, &mut cx);
         }
@@ -109,5 +124,5 @@ fn rewriting_keeps_results_and_traps() {
             assert_eq!(run(&before, &params), run(&after, &params), "{params:x?}\n{before}{after}");
         }
     }
-    assert!(shrunk > 100_000);
+    assert!(shrunk > count / 2);
 }
