@@ -1,0 +1,33 @@
+//! Optimizes WebAssembly: reads a module, takes every function through SSA, and writes it again.
+//!
+//! ```
+//! let text = br#"(module (func (export "f") (result i32) (i32.add (i32.const 2) (i32.const 3))))"#;
+//! let optimized = phial_wasm::optimize(text, &phial_wasm::Options::default())?;
+//! assert!(phial_wasm::to_text(&optimized.bytes)?.contains("i32.const 5"));
+//! # Ok::<(), phial_wasm::Error>(())
+//! ```
+
+mod code;
+mod component;
+mod error;
+mod features;
+mod functions;
+mod inspect;
+mod lift;
+mod limits;
+mod lower;
+mod module;
+mod optimize;
+mod passes;
+mod pipeline;
+mod report;
+mod text;
+mod types;
+mod validate;
+
+pub use error::Error;
+pub use inspect::function;
+pub use optimize::{Optimized, Options, optimize};
+pub use pipeline::{Level, Pipeline, UnknownPass};
+pub use report::{Report, ReportRow};
+pub use text::to_text;

@@ -261,6 +261,7 @@ operators! {
     RefTestNullable "ref.test" 0xfb_0015 HeapType [ANY] I32 [];
     RefCastNonNull "ref.cast" 0xfb_0016 HeapType [ANY] ANY [TRAP];
     RefCastNullable "ref.cast" 0xfb_0017 HeapType [ANY] ANY [TRAP];
+    AnyConvertExtern "any.convert_extern" 0xfb_001a Bare [ANY] ANY [];
     ExternConvertAny "extern.convert_any" 0xfb_001b Bare [ANY] ANY [];
     RefI31 "ref.i31" 0xfb_001c Bare [I32] ANY [];
     I31GetS "i31.get_s" 0xfb_001d Bare [ANY] I32 [TRAP];

@@ -1,0 +1,158 @@
+//! Wasm code as bytes: the compact form that bodies and constant expressions keep between phases.
+
+mod decode;
+mod encode;
+
+pub(crate) use decode::Decoder;
+pub(crate) use encode::{Encoder, signed_size};
+
+use crate::features::Features;
+use phial_ir::{IndexKind, Inst, Op, Type};
+
+/// Encoded instructions, with the place of every index in them, so that the module can be
+/// renumbered without decoding. Every integer has its shortest form.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Code {
+    pub bytes: Box<[u8]>,
+    pub refs: Box<[Ref]>,
+}
+
+/// An index inside [`Code`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ref {
+    pub offset: u32,
+    pub index: u32,
+    pub kind: IndexKind,
+    pub role: Role,
+}
+
+/// What an index is there for, where that matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    /// An immediate of this operator.
+    Of(Op),
+    /// A block type or a heap type, which is a signed integer.
+    Signed,
+    /// The tag of a handler.
+    Handler,
+}
+
+/// The types that a structured instruction takes and leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockType {
+    Empty,
+    Value(Type),
+    Func(u32),
+}
+
+/// One clause of a `try_table`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Catch {
+    pub tag: Option<u32>,
+    pub with_ref: bool,
+    pub label: u32,
+}
+
+/// One Wasm instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Instr<'a> {
+    /// An operator of the IR's table. Its type is `ANY` where the module decides it.
+    Op(Inst),
+    /// An operator whose immediate is 128 bits.
+    Vector(Op, [u8; 16]),
+    /// A test of a reference, and its label.
+    BrOn(Inst, u32),
+    Nop,
+    Drop,
+    LocalGet(u32),
+    LocalSet(u32),
+    LocalTee(u32),
+    Block(BlockType),
+    Loop(BlockType),
+    If(BlockType),
+    Else,
+    End,
+    Br(u32),
+    BrIf(u32),
+    /// The labels, the default last.
+    BrTable(&'a [u32]),
+    TryTable(BlockType, &'a [Catch]),
+    Try(BlockType),
+    /// `catch`, or `catch_all` without a tag.
+    Catch(Option<u32>),
+    Delegate(u32),
+    Rethrow(u32),
+}
+
+/// The opcodes that have no row in the operator table.
+mod opcode {
+    pub const NOP: u8 = 0x01;
+    pub const BLOCK: u8 = 0x02;
+    pub const LOOP: u8 = 0x03;
+    pub const IF: u8 = 0x04;
+    pub const ELSE: u8 = 0x05;
+    pub const TRY: u8 = 0x06;
+    pub const CATCH: u8 = 0x07;
+    pub const RETHROW: u8 = 0x09;
+    pub const END: u8 = 0x0b;
+    pub const BR: u8 = 0x0c;
+    pub const BR_IF: u8 = 0x0d;
+    pub const BR_TABLE: u8 = 0x0e;
+    pub const DELEGATE: u8 = 0x18;
+    pub const CATCH_ALL: u8 = 0x19;
+    pub const DROP: u8 = 0x1a;
+    pub const TYPED_SELECT: u8 = 0x1c;
+    pub const TRY_TABLE: u8 = 0x1f;
+    pub const LOCAL_GET: u8 = 0x20;
+    pub const LOCAL_SET: u8 = 0x21;
+    pub const LOCAL_TEE: u8 = 0x22;
+    pub const FIRST_PREFIX: u8 = 0xfb;
+
+    pub const EMPTY_TYPE: u8 = 0x40;
+    pub const REF_NULL_TYPE: u8 = 0x63;
+    pub const REF_TYPE: u8 = 0x64;
+    /// In a memory access's alignment: a memory index follows.
+    pub const EXPLICIT_MEMORY: u32 = 1 << 6;
+}
+
+/// The number types with their codes.
+const NUMBER_TYPES: [(Type, u8); 5] = [
+    (Type::I32, 0x7f),
+    (Type::I64, 0x7e),
+    (Type::F32, 0x7d),
+    (Type::F64, 0x7c),
+    (Type::V128, 0x7b),
+];
+
+impl Code {
+    /// Encodes valid instructions again, and adds the features that they use to `features`.
+    /// `has_locals` says that they start with declarations, as a function body does.
+    pub fn recode(bytes: &[u8], has_locals: bool, features: &mut Features) -> Code {
+        let (mut decoder, mut encoder) = (Decoder::new(bytes), Encoder::with_capacity(bytes.len()));
+        if has_locals {
+            encoder.locals(&decoder.locals());
+        }
+        while !decoder.is_done() {
+            let instr = decoder.next();
+            if let Instr::Op(inst) = &instr {
+                *features |= Features::of(inst.op);
+            }
+            encoder.instr(instr);
+        }
+        encoder.finish()
+    }
+
+    /// The bytes with each index replaced by `renumber` of it.
+    pub fn renumbered(&self, renumber: impl Fn(IndexKind, u32) -> u32) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.bytes.len() + self.refs.len());
+        let mut copied = 0;
+        for r in &self.refs {
+            out.extend_from_slice(&self.bytes[copied..r.offset as usize]);
+            let old = self.bytes[r.offset as usize..].iter();
+            copied = r.offset as usize + old.take_while(|&&byte| byte >= 0x80).count() + 1;
+            encode::index(&mut out, renumber(r.kind, r.index), r.role);
+        }
+        out.extend_from_slice(&self.bytes[copied..]);
+        out
+    }
+}

@@ -1,0 +1,178 @@
+//! The decoder, driven by the operator table. It only ever sees code that has been validated.
+
+use super::{BlockType, Catch, Instr, NUMBER_TYPES, opcode::*};
+use crate::types::heap;
+use phial_ir::{Imm, Inst, Op, OpInfo, Type};
+use wasmparser::BinaryReader;
+
+/// The operator of each opcode: one row without a prefix, then one for each prefix.
+static OPERATORS: [[Op; 0x120]; 5] = {
+    let mut table = [[Op::Nop; 0x120]; 5];
+    let mut i = 0;
+    // A later row wins, so a call's opcode gives the plain call and not the invoke.
+    while i < Op::ALL.len() {
+        let opcode = Op::ALL[i].info().opcode;
+        if opcode != OpInfo::NO_OPCODE {
+            let row = (opcode >> 16).saturating_sub(FIRST_PREFIX as u32 - 1);
+            table[row as usize][opcode as u16 as usize] = Op::ALL[i];
+        }
+        i += 1;
+    }
+    table
+};
+
+#[inline(always)]
+fn valid<T>(result: wasmparser::Result<T>) -> T {
+    result.expect("the code was validated")
+}
+
+/// Reads instructions from valid code.
+pub(crate) struct Decoder<'a> {
+    reader: BinaryReader<'a>,
+    labels: Vec<u32>,
+    catches: Vec<Catch>,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(bytes: &'a [u8]) -> Decoder<'a> {
+        Decoder { reader: BinaryReader::new(bytes, 0), labels: Vec::new(), catches: Vec::new() }
+    }
+
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.reader.eof()
+    }
+
+    /// Reads the declarations that start a body, as counts and types.
+    pub fn locals(&mut self) -> Vec<(u32, Type)> {
+        (0..self.u32()).map(|_| (self.u32(), self.value_type())).collect()
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> Instr<'_> {
+        let op = match self.byte() {
+            LOCAL_GET => return Instr::LocalGet(self.u32()),
+            LOCAL_SET => return Instr::LocalSet(self.u32()),
+            LOCAL_TEE => return Instr::LocalTee(self.u32()),
+            NOP => return Instr::Nop,
+            DROP => return Instr::Drop,
+            BLOCK => return Instr::Block(self.block_type()),
+            LOOP => return Instr::Loop(self.block_type()),
+            IF => return Instr::If(self.block_type()),
+            ELSE => return Instr::Else,
+            END => return Instr::End,
+            BR => return Instr::Br(self.u32()),
+            BR_IF => return Instr::BrIf(self.u32()),
+            BR_TABLE => return Instr::BrTable(self.br_table()),
+            TRY_TABLE => return Instr::TryTable(self.block_type(), self.catches()),
+            TRY => return Instr::Try(self.block_type()),
+            CATCH => return Instr::Catch(Some(self.u32())),
+            CATCH_ALL => return Instr::Catch(None),
+            DELEGATE => return Instr::Delegate(self.u32()),
+            RETHROW => return Instr::Rethrow(self.u32()),
+            TYPED_SELECT => {
+                self.u32();
+                return Instr::Op(Inst::new(Op::Select, self.value_type(), 0));
+            }
+            prefix @ FIRST_PREFIX.. => {
+                OPERATORS[usize::from(prefix - FIRST_PREFIX) + 1][self.u32() as usize]
+            }
+            byte => OPERATORS[0][usize::from(byte)],
+        };
+        let mut inst = Inst::plain(op);
+        match op.info().imm {
+            Imm::Bare => {}
+            Imm::I32 => inst.imm = u64::from(valid(self.reader.read_var_i32()) as u32),
+            Imm::I64 => inst.imm = valid(self.reader.read_var_i64()) as u64,
+            Imm::F32 => inst.imm = u64::from(valid(self.reader.read_u32())),
+            Imm::F64 => inst.imm = valid(self.reader.read_u64()),
+            Imm::One(_) => inst.imm = u64::from(self.u32()),
+            Imm::Two(..) => inst.imm = Inst::pair(self.u32(), self.u32()),
+            Imm::Lane | Imm::Fence => inst.imm = u64::from(self.byte()),
+            Imm::HeapType => inst.imm = u64::from(self.heap_type()),
+            kind @ (Imm::MemArg | Imm::MemArgLane) => {
+                let flags = self.u32();
+                inst.mem.align = (flags & !EXPLICIT_MEMORY) as u8;
+                if flags & EXPLICIT_MEMORY != 0 {
+                    inst.mem.memory = self.u32() as u16;
+                }
+                inst.imm = valid(self.reader.read_var_u64());
+                if kind == Imm::MemArgLane {
+                    inst.mem.lane = self.byte();
+                }
+            }
+            Imm::V128 => {
+                let bytes = valid(self.reader.read_bytes(16));
+                return Instr::Vector(op, std::array::from_fn(|i| bytes[i]));
+            }
+            Imm::Label => return Instr::BrOn(inst, self.u32()),
+            Imm::Cast => {
+                let (nullable, label) = (self.byte(), self.u32());
+                let from = Type::reference(self.heap_type(), nullable & 1 != 0);
+                let to = Type::reference(self.heap_type(), nullable & 2 != 0);
+                inst.imm = Inst::pair(from.to_bits(), to.to_bits());
+                return Instr::BrOn(inst, label);
+            }
+        }
+        Instr::Op(inst)
+    }
+
+    #[inline(always)]
+    fn byte(&mut self) -> u8 {
+        valid(self.reader.read_u8())
+    }
+
+    #[inline(always)]
+    fn u32(&mut self) -> u32 {
+        valid(self.reader.read_var_u32())
+    }
+
+    fn br_table(&mut self) -> &[u32] {
+        self.labels.clear();
+        for _ in 0..=self.u32() {
+            self.labels.push(valid(self.reader.read_var_u32()));
+        }
+        &self.labels
+    }
+
+    fn catches(&mut self) -> &[Catch] {
+        self.catches.clear();
+        for _ in 0..self.u32() {
+            let kind = self.byte();
+            let (tag, label) = ((kind & 2 == 0).then(|| self.u32()), self.u32());
+            self.catches.push(Catch { tag, with_ref: kind & 1 != 0, label });
+        }
+        &self.catches
+    }
+
+    fn heap_type(&mut self) -> u32 {
+        match valid(self.reader.read_var_s33()) {
+            code @ ..0 => code as u32 & 0x7f,
+            index => heap::defined(index as u32),
+        }
+    }
+
+    fn value_type(&mut self) -> Type {
+        let code = self.byte();
+        self.rest_of_type(code)
+    }
+
+    fn rest_of_type(&mut self, code: u8) -> Type {
+        match NUMBER_TYPES.iter().find(|number| number.1 == code) {
+            Some(&(ty, _)) => ty,
+            None if code == REF_TYPE || code == REF_NULL_TYPE => {
+                Type::reference(self.heap_type(), code == REF_NULL_TYPE)
+            }
+            None => Type::reference(code.into(), true),
+        }
+    }
+
+    #[inline]
+    fn block_type(&mut self) -> BlockType {
+        match valid(self.reader.read_var_s33()) {
+            index @ 0.. => BlockType::Func(index as u32),
+            code if code as u8 & 0x7f == EMPTY_TYPE => BlockType::Empty,
+            code => BlockType::Value(self.rest_of_type(code as u8 & 0x7f)),
+        }
+    }
+}

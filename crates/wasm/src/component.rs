@@ -1,0 +1,42 @@
+//! Components: each core module inside is replaced, and every other byte is kept.
+
+use crate::{Error, validate};
+use wasm_encoder::{ComponentSectionId, RawSection, Section};
+use wasmparser::{Chunk, Parser, Payload};
+
+/// Validates a component and rebuilds it with `map` of each core module, at any depth.
+pub(crate) fn map_modules(
+    bytes: &[u8],
+    mut map: impl FnMut(&[u8]) -> Result<Vec<u8>, Error>,
+) -> Result<Vec<u8>, Error> {
+    validate::check(bytes)?;
+    let section = |id: ComponentSectionId, data: &[u8], out: &mut Vec<u8>| {
+        RawSection { id: id as u8, data }.append_to(out);
+    };
+    let (mut parser, mut out) = (Parser::new(0), Vec::new());
+    let mut enclosing = Vec::new();
+    let mut rest = bytes;
+    loop {
+        let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {
+            unreachable!("the whole input is there")
+        };
+        let (own, after) = rest.split_at(consumed);
+        rest = after;
+        match payload {
+            Payload::ModuleSection { unchecked_range: range, .. } => {
+                let module;
+                (module, rest) = rest.split_at((range.end - range.start) as usize);
+                section(ComponentSectionId::CoreModule, &map(module)?, &mut out);
+            }
+            Payload::ComponentSection { parser: inner, .. } => {
+                enclosing.push((std::mem::replace(&mut parser, inner), std::mem::take(&mut out)));
+            }
+            Payload::End(_) => {
+                let Some((outer, mut before)) = enclosing.pop() else { return Ok(out) };
+                section(ComponentSectionId::Component, &out, &mut before);
+                (parser, out) = (outer, before);
+            }
+            _ => out.extend_from_slice(own),
+        }
+    }
+}

@@ -1,0 +1,331 @@
+//! From a Wasm body to the IR, with a variable for each local and each value that a label carries.
+//!
+//! Operands on Wasm's stack are SSA values already. Blocks are laid out in the order of the code,
+//! and unreachable code is skipped.
+
+mod exceptions;
+mod operators;
+
+use crate::Error;
+use crate::code::{BlockType, Decoder, Instr};
+use crate::module::Module;
+use exceptions::Pad;
+use phial_ir::{Block, Builder, EntityRef, Function, Inst, Op, Region, Type, Value, Var};
+use smallvec::SmallVec;
+
+/// An open structured instruction.
+struct Frame {
+    ty: BlockType,
+    is_loop: bool,
+    /// The height of the stack beneath its parameters.
+    height: usize,
+    /// Where a branch to it goes, and the first of the variables that carry its values. It is made
+    /// when first needed.
+    label: Option<(Block, Var)>,
+    /// For an `if` before its `else`: the block of the second arm, and the parameters.
+    otherwise: Option<(Block, Vec<Value>)>,
+    /// The regions just outside it and just inside it.
+    outer: Option<Region>,
+    inner: Option<Region>,
+    /// Blocks that receive values from an edge and pass them to the label.
+    pads: Vec<Pad>,
+}
+
+struct Lifter<'m> {
+    module: &'m Module<'m>,
+    b: Builder,
+    stack: Vec<Value>,
+    frames: Vec<Frame>,
+    reachable: bool,
+    /// How many structured instructions have opened in unreachable code.
+    skipped: u32,
+    /// The blocks that end by throwing inside a region, and need edges to its handlers.
+    throwers: Vec<Block>,
+}
+
+/// Lifts a function that the module defines. Variable `i` is local `i`. With `fold_copies`, a block
+/// reads each local at most once and moves between locals leave no trace.
+pub(crate) fn lift(module: &Module<'_>, func: usize, fold_copies: bool) -> Result<Function, Error> {
+    let (signature, code) = (module.func_type(func as u32), &module.body(func).code);
+    let mut b = Builder::new(&signature.params, &signature.results);
+    b.forward_variables = fold_copies;
+    b.func_mut().reserve(code.bytes.len() / 2, code.bytes.len() / 16);
+    for (i, &ty) in signature.params.iter().enumerate() {
+        let var = b.variable(ty);
+        b.set(var, b.param(i));
+    }
+    let mut decoder = Decoder::new(&code.bytes);
+    for (count, ty) in decoder.locals() {
+        (0..count).for_each(|_| _ = b.variable(ty));
+    }
+    let (stack, frames, throwers) = (Vec::with_capacity(16), Vec::with_capacity(8), Vec::new());
+    let mut lifter = Lifter { module, b, stack, frames, reachable: true, skipped: 0, throwers };
+    lifter.open(BlockType::Empty, false);
+    lifter.frames[0].ty = BlockType::Func(module.funcs[func].ty);
+    while !decoder.is_done() {
+        let instr = decoder.next();
+        if lifter.reachable { lifter.instr(instr) } else { lifter.skip(instr) }
+    }
+    if lifter.reachable {
+        lifter.b.ret(&lifter.stack);
+    }
+    lifter.add_handler_edges(func)?;
+    Ok(lifter.b.finish())
+}
+
+impl Lifter<'_> {
+    #[inline(always)]
+    fn instr(&mut self, instr: Instr<'_>) {
+        match instr {
+            Instr::Op(inst) => self.operator(inst),
+            Instr::LocalGet(local) => {
+                let value = self.b.get(Var::from_u32(local));
+                self.stack.push(value);
+            }
+            Instr::LocalSet(local) => {
+                let value = self.pop();
+                self.b.set(Var::from_u32(local), value);
+            }
+            Instr::LocalTee(local) => {
+                self.b.set(Var::from_u32(local), self.stack[self.stack.len() - 1])
+            }
+            Instr::Vector(op, bytes) => {
+                let vectors = &mut self.b.func_mut().vectors;
+                vectors.push(u128::from_le_bytes(bytes));
+                let index = vectors.len() as u64 - 1;
+                self.operator(Inst::new(op, Type::V128, index));
+            }
+            Instr::Nop => {}
+            Instr::Drop => _ = self.pop(),
+            Instr::Block(ty) => self.open(ty, false),
+            Instr::Loop(ty) => {
+                self.open(ty, true);
+                let header = self.pass_to(0);
+                self.b.jump(header);
+                self.arrive(self.frames.len() - 1);
+            }
+            Instr::If(ty) => {
+                let (condition, then, otherwise) = (self.pop(), self.b.block(), self.b.block());
+                self.open(ty, false);
+                let height = self.top().height;
+                self.top().otherwise = Some((otherwise, self.stack[height..].to_vec()));
+                self.b.branch(condition, then, otherwise);
+                self.b.start(then);
+            }
+            Instr::Br(depth) => self.br(depth),
+            Instr::BrIf(depth) => {
+                let (condition, target, next) = (self.pop(), self.pass_to(depth), self.b.block());
+                self.b.branch(condition, target, next);
+                self.b.start(next);
+            }
+            Instr::BrTable(depths) => self.br_table(depths),
+            Instr::BrOn(inst, depth) => self.br_on(inst, depth),
+            Instr::TryTable(ty, catches) => self.try_table(ty, catches),
+            Instr::Try(ty) => self.legacy_try(ty),
+            Instr::Rethrow(depth) => self.rethrow(depth),
+            Instr::Else | Instr::End | Instr::Catch(_) | Instr::Delegate(_) => self.end_arm(instr),
+        }
+    }
+
+    fn skip(&mut self, instr: Instr<'_>) {
+        use Instr::*;
+        match instr {
+            Block(_) | Loop(_) | If(_) | Try(_) | TryTable(..) => self.skipped += 1,
+            Else | End | Catch(_) | Delegate(_) if self.skipped == 0 => self.end_arm(instr),
+            End | Delegate(_) => self.skipped -= 1,
+            _ => {}
+        }
+    }
+
+    fn end_arm(&mut self, instr: Instr<'_>) {
+        match instr {
+            Instr::Else => self.otherwise(),
+            Instr::Catch(tag) => self.legacy_catch(tag),
+            Instr::Delegate(depth) => self.delegate(depth),
+            _ => self.end(),
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Value {
+        self.stack.pop().expect("the code was validated")
+    }
+
+    fn top(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("the function's frame is open")
+    }
+
+    /// The index in `frames` of a label.
+    fn frame_at(&self, depth: u32) -> usize {
+        self.frames.len() - 1 - depth as usize
+    }
+
+    fn open(&mut self, ty: BlockType, is_loop: bool) {
+        let height = self.stack.len() - self.module.signature(&ty).0.len();
+        let (outer, inner, pads) = (self.b.region, self.b.region, Vec::new());
+        self.frames.push(Frame {
+            ty,
+            is_loop,
+            height,
+            label: None,
+            otherwise: None,
+            outer,
+            inner,
+            pads,
+        });
+    }
+
+    /// The types that a branch to a frame carries.
+    #[inline]
+    fn label_types(&self, frame: usize) -> &[Type] {
+        let (params, results) = self.module.signature(&self.frames[frame].ty);
+        if self.frames[frame].is_loop { params } else { results }
+    }
+
+    #[inline]
+    fn label(&mut self, frame: usize) -> (Block, Var) {
+        self.frames[frame].label.unwrap_or_else(|| {
+            let label = (self.b.block(), self.b.func().vars.next_key());
+            for i in 0..self.label_types(frame).len() {
+                self.b.variable(self.label_types(frame)[i]);
+            }
+            *self.frames[frame].label.insert(label)
+        })
+    }
+
+    /// Writes the top of the stack to the first `count` variables of a label.
+    #[inline]
+    fn carry(&mut self, frame: usize, count: usize) -> Block {
+        let (block, first) = self.label(frame);
+        for (i, &value) in self.stack[self.stack.len() - count..].iter().enumerate() {
+            self.b.set(Var::new(first.index() + i), value);
+        }
+        block
+    }
+
+    /// Prepares a branch, and returns its target.
+    #[inline]
+    fn pass_to(&mut self, depth: u32) -> Block {
+        let frame = self.frame_at(depth);
+        self.carry(frame, self.label_types(frame).len())
+    }
+
+    /// Continues at a frame's label, with its values on the stack.
+    fn arrive(&mut self, frame: usize) {
+        let (block, first) = self.label(frame);
+        self.resume(block, frame);
+        for i in 0..self.label_types(frame).len() {
+            let value = self.b.get(Var::new(first.index() + i));
+            self.stack.push(value);
+        }
+    }
+
+    /// Continues at `block`, with the stack as it was beneath a frame.
+    fn resume(&mut self, block: Block, frame: usize) {
+        self.b.start(block);
+        self.stack.truncate(self.frames[frame].height);
+        self.reachable = true;
+    }
+
+    /// Jumps to a label, if control gets here.
+    fn br(&mut self, depth: u32) {
+        if std::mem::take(&mut self.reachable) {
+            let target = self.pass_to(depth);
+            self.b.jump(target);
+        }
+    }
+
+    fn br_table(&mut self, depths: &[u32]) {
+        let selector = self.pop();
+        let mut distinct = depths.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let successors: Vec<Block> = distinct.iter().map(|&depth| self.pass_to(depth)).collect();
+        let case = |depth| distinct.partition_point(|other| other < depth) as u32;
+        self.b.switch(selector, &successors, depths.iter().map(case).collect());
+        self.reachable = false;
+    }
+
+    fn br_on(&mut self, inst: Inst, depth: u32) {
+        let (reference, frame, next) = (self.pop(), self.frame_at(depth), self.b.block());
+        let non_null = self.b.func()[reference].ty.with_null(false);
+        let (from, to) = (Type::from_bits(inst.index()), Type::from_bits(inst.second_index()));
+        let rest = || from.with_null(to.is_non_null() && !from.is_non_null());
+        let (taken, kept) = match inst.op {
+            Op::BrOnNull => (None, Some(non_null)),
+            Op::BrOnNonNull => (Some(non_null), None),
+            Op::BrOnCast => (Some(to), Some(rest())),
+            _ => (Some(rest()), Some(to)),
+        };
+        let mut target =
+            self.carry(frame, self.label_types(frame).len() - usize::from(taken.is_some()));
+        if let Some(ty) = taken {
+            target = self.pad(frame, SmallVec::from_slice(&[ty]));
+        }
+        self.b.terminate(inst, &[reference], &[target, next]);
+        self.b.start(next);
+        self.receive(kept.as_slice());
+    }
+
+    /// Pushes the values that the edge into the current block delivers.
+    fn receive(&mut self, types: &[Type]) {
+        for (i, &ty) in (0..).zip(types) {
+            let value = self.b.inst(Inst::new(Op::Incoming, ty, i), &[]);
+            self.stack.push(value);
+        }
+    }
+
+    fn otherwise(&mut self) {
+        self.br(0);
+        let (block, params) = self.top().otherwise.take().expect("an `if` is open");
+        self.resume(block, self.frames.len() - 1);
+        self.stack.extend(params);
+    }
+
+    fn end(&mut self) {
+        let index = self.frames.len() - 1;
+        let frame = &self.frames[index];
+        match frame.otherwise {
+            // With nothing to pass on, the missing arm's block can be the label itself.
+            Some((block, _)) if frame.label.is_none() && frame.ty == BlockType::Empty => {
+                self.top().label = Some((block, Var::new(0)));
+            }
+            Some((block, _)) if frame.ty == BlockType::Empty => {
+                let (label, func) = (self.label(index).0, self.b.func_mut());
+                let edge = func.preds(block)[0];
+                func.redirect_edge(edge.block, edge.index as usize, label, &[]);
+            }
+            Some(_) => self.otherwise(),
+            None => {}
+        }
+        let frame = &self.frames[index];
+        let is_plain = frame.pads.is_empty() && frame.inner == frame.outer;
+        if frame.is_loop && !is_plain {
+            // The loop's pads lie in the way, so the code jumps over them to an exit of its own.
+            let ty = frame.ty;
+            let (height, outer) = (frame.height, frame.outer);
+            let pads = Vec::new();
+            self.frames.push(Frame {
+                ty,
+                is_loop: false,
+                height,
+                label: None,
+                otherwise: None,
+                outer,
+                inner: outer,
+                pads,
+            });
+            self.br(0);
+            self.place_pads(index);
+            self.end();
+        } else if !frame.is_loop && (frame.label.is_some() || !is_plain) {
+            self.br(0);
+            self.b.region = self.frames[index].outer;
+            self.place_pads(index);
+            if self.frames[index].label.is_some() {
+                self.arrive(index);
+            }
+        }
+        self.frames.pop();
+    }
+}

@@ -1,0 +1,122 @@
+//! Lifting the operators of the table: their operands, and the types that the module decides.
+
+use super::Lifter;
+use crate::types::{address_type, heap, reference_type, unpacked, value_type};
+use phial_ir::{Effects, Inst, Op, Type};
+
+impl Lifter<'_> {
+    #[inline(always)]
+    pub(super) fn operator(&mut self, inst: Inst) {
+        let Some(params) = inst.op.info().params else {
+            return self.variadic(inst);
+        };
+        let base = self.stack.len() - params.len();
+        if inst.ty == Type::ANY || inst.effects.intersects(Effects::READ_HEAP | Effects::PINNED) {
+            return self.special(inst, base);
+        }
+        self.push(inst, base);
+    }
+
+    /// Appends an instruction of at most one result, whose operands start at `base`.
+    #[inline(always)]
+    fn push(&mut self, inst: Inst, base: usize) {
+        let value = self.b.inst(inst, &self.stack[base..]);
+        self.stack.truncate(base);
+        if inst.ty != Type::VOID {
+            self.stack.push(value);
+        }
+    }
+
+    /// Appends an instruction with any number of results.
+    fn push_results(&mut self, mut inst: Inst, base: usize, results: &[Type]) {
+        inst.ty = Type::of_results(results);
+        self.push(inst, base);
+        if inst.ty.is_tuple() {
+            let tuple = self.pop();
+            for (i, &ty) in (0..).zip(results) {
+                let value = self.b.inst(Inst::new(Op::Pick, ty, i), &[tuple]);
+                self.stack.push(value);
+            }
+        }
+    }
+
+    /// Ends the block with an instruction that has no normal successor.
+    pub(super) fn leave(&mut self, inst: Inst, base: usize) {
+        self.b.terminate(inst, &self.stack[base..], &[]);
+        if inst.op.first_pad().is_some() {
+            self.throwers.push(self.b.current());
+        }
+        self.reachable = false;
+    }
+
+    fn variadic(&mut self, mut inst: Inst) {
+        let (module, top) = (self.module, self.stack.len());
+        let ty = || &module.types[inst.index() as usize];
+        let (signature, callee, invoke) = match inst.op {
+            Op::Return => return self.leave(inst, top - self.b.func().results.len()),
+            Op::Throw => return self.leave(inst, top - module.tag_params(inst.index()).len()),
+            Op::StructNew => return self.special(inst, top - ty().fields().len()),
+            Op::ArrayNewFixed => return self.special(inst, top - inst.second_index() as usize),
+            Op::Call | Op::ReturnCall => (module.func_type(inst.index()), 0, Op::Invoke),
+            Op::CallIndirect | Op::ReturnCallIndirect => (ty(), 1, Op::InvokeIndirect),
+            _ => (ty(), 1, Op::InvokeRef),
+        };
+        let base = top - signature.params.len() - callee;
+        if inst.op.is_terminator() {
+            self.leave(inst, base);
+        } else if self.b.region.is_some() {
+            inst = Inst::new(invoke, Type::VOID, inst.imm);
+            let next = self.b.block();
+            self.b.terminate(inst, &self.stack[base..], &[next]);
+            self.throwers.push(self.b.current());
+            self.stack.truncate(base);
+            self.b.start(next);
+            self.receive(&signature.results);
+        } else {
+            self.push_results(inst, base, &signature.results);
+        }
+    }
+
+    /// Finds the type, and narrows the effects, of an operator that the table leaves open.
+    fn special(&mut self, mut inst: Inst, base: usize) {
+        use Op::*;
+        let (module, index) = (self.module, inst.index());
+        let operand = self.stack.get(base).map_or(Type::VOID, |&first| self.b.func()[first].ty);
+        let table = || module.tables[index as usize].ty;
+        inst.ty = match inst.op {
+            Unreachable | ThrowRef => return self.leave(inst, base),
+            I64Add128 | I64Sub128 | I64MulWideS | I64MulWideU => {
+                return self.push_results(inst, base, &[Type::I64; 2]);
+            }
+            Select => operand,
+            GlobalGet => {
+                let global = module.globals[index as usize].ty;
+                inst.effects.set(Effects::READ_GLOBAL, global.mutable);
+                value_type(global.content_type)
+            }
+            MemorySize | MemoryGrow => address_type(module.memories[index as usize].memory64),
+            TableSize | TableGrow => address_type(table().table64),
+            TableGet => reference_type(table().element_type),
+            RefNull | RefCastNullable => Type::reference(index, true),
+            RefCastNonNull => Type::reference(index, false),
+            RefFunc => Type::reference(heap::defined(module.funcs[index as usize].ty), false),
+            RefAsNonNull => operand.with_null(false),
+            RefI31 => Type::reference(heap::I31, false),
+            AnyConvertExtern => Type::reference(heap::ANY, !operand.is_non_null()),
+            ExternConvertAny => Type::reference(heap::EXTERN, !operand.is_non_null()),
+            StructGet | StructGetS | StructGetU | ArrayGet | ArrayGetS | ArrayGetU => {
+                let field = module.types[index as usize].fields()[inst.second_index() as usize];
+                inst.effects.set(Effects::READ_HEAP, field.mutable);
+                if operand.is_non_null() && matches!(inst.op, StructGet | StructGetS | StructGetU) {
+                    inst.effects.remove(Effects::TRAP);
+                }
+                unpacked(field.element_type)
+            }
+            _ if inst.effects.contains(Effects::FRESH) => {
+                Type::reference(heap::defined(index), false)
+            }
+            _ => inst.ty,
+        };
+        self.push(inst, base);
+    }
+}

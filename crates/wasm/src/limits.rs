@@ -1,0 +1,10 @@
+//! The limits on what phial reads and writes. The validator enforces those that engines set.
+
+/// The most edges from throwing instructions to handlers in one function.
+pub(crate) const MAX_HANDLER_EDGES: usize = 4_000_000;
+
+/// The most locals, with parameters, that engines allow in a function.
+pub(crate) const MAX_LOCALS: usize = 50_000;
+
+/// The most bytes that engines allow in a body.
+pub(crate) const MAX_BODY_SIZE: usize = 7_654_321;

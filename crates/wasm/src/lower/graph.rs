@@ -1,0 +1,327 @@
+//! The control-flow graph after SSA: stack code with the phi copies in place.
+//!
+//! A copy that stayed on its edge gets a node of its own, directly after the edge's source. Then a
+//! write that every predecessor of a join ends with moves into the join, so that the value arrives as
+//! a block result; and nodes that are left empty are skipped.
+
+use super::stackify::Schedule;
+use super::{Item, Reads, Slots};
+use phial_ir::{Block, Function, Op, PackedOption, Region, RegionKind, Table, Type, Value};
+use phial_passes::out_of_ssa::{PhiCopy, Step, sequence};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// A position in the layout of nodes.
+pub(super) type NodeId = usize;
+
+/// A straight run of stack code.
+pub(super) struct Node {
+    /// The types on the stack when it starts, and the items that take them off.
+    pub inputs: SmallVec<[Type; 2]>,
+    pub entry: SmallVec<[Item; 1]>,
+    code: Range<usize>,
+    /// How it ends, and the instruction behind that unless it is a jump.
+    pub op: Op,
+    pub terminator: Value,
+    succs: Range<usize>,
+    pub region: PackedOption<Region>,
+    /// Whether it starts an arm of a legacy `try`.
+    pub is_catch: bool,
+}
+
+pub(super) struct Graph {
+    /// The nodes in layout order. The position after the last stands for leaving the function.
+    pub nodes: Vec<Node>,
+    /// The node that each block starts with.
+    pub node_of: Table<Block, NodeId>,
+    items: Vec<Item>,
+    succs: Vec<NodeId>,
+}
+
+impl Graph {
+    pub fn new(
+        f: &Function,
+        schedule: &Schedule,
+        mut copies: &[PhiCopy],
+        slots: &Slots,
+        reads: &mut Reads,
+    ) -> Graph {
+        let mut graph = Graph {
+            nodes: Vec::with_capacity(f.block_count() + copies.len()),
+            node_of: f.block_table(0),
+            items: Vec::with_capacity(schedule.len() + 4 * copies.len()),
+            succs: Vec::with_capacity(2 * f.block_count()),
+        };
+        let mut splits = Vec::new();
+        for block in f.blocks() {
+            let own;
+            (own, copies) =
+                copies.split_at(copies.iter().take_while(|copy| copy.block == block).count());
+            graph.add_block(f, block, schedule, own, slots, &mut splits);
+        }
+        // Until now the successors have been blocks.
+        graph
+            .succs
+            .iter_mut()
+            .for_each(|succ| *succ = graph.node_of[Block::from_u32(*succ as u32)]);
+        splits.into_iter().for_each(|(succ, node)| graph.succs[succ] = node);
+        for block in f.blocks().filter(|&block| !f[block].phis.is_empty()) {
+            graph.carry_result(f, block, slots, reads);
+        }
+        graph.skip_empty_nodes(f);
+        graph
+    }
+
+    #[inline]
+    pub fn code(&self, node: NodeId) -> &[Item] {
+        &self.items[self.nodes[node].code.clone()]
+    }
+
+    #[inline]
+    pub fn succs(&self, node: NodeId) -> &[NodeId] {
+        &self.succs[self.nodes[node].succs.clone()]
+    }
+
+    /// The successors other than landing pads.
+    #[inline]
+    pub fn normal_succs(&self, node: NodeId) -> &[NodeId] {
+        let succs = self.succs(node);
+        &succs[..self.nodes[node].op.first_pad().unwrap_or(succs.len())]
+    }
+
+    /// The position that stands for returning.
+    #[inline]
+    pub fn exit(&self) -> NodeId {
+        self.nodes.len()
+    }
+
+    pub fn item_count(&self) -> usize {
+        self.items.len()
+    }
+
+    fn add_block(
+        &mut self,
+        f: &Function,
+        block: Block,
+        schedule: &Schedule,
+        copies: &[PhiCopy],
+        slots: &Slots,
+        splits: &mut Vec<(usize, NodeId)>,
+    ) {
+        let arrives = |&&value: &&Value| f[value].op == Op::Incoming;
+        let inputs: SmallVec<_> =
+            f[block].insts.iter().take_while(arrives).map(|&v| f[v].ty).collect();
+        let (statements, operands) = schedule.split(block);
+        let (entry, statements) = statements.split_at(inputs.len());
+        let start = self.items.len();
+        let is_pad = f.is_pad(block);
+        self.items.extend_from_slice(statements);
+        if is_pad {
+            self.drop_idle_copies(f, start, slots);
+        }
+
+        // A hoisted copy goes before the terminator's operands, unless they use its locals.
+        let (hoisted, on_edges) =
+            copies.split_at(copies.partition_point(|copy| copy.edge.is_none()));
+        let is_early = |copy: &&PhiCopy| {
+            let (target, source) = (Some(slots.of(copy.phi)), slots.find(copy.source));
+            operands.iter().all(|item| {
+                let slot = item.local().map(|value| slots.of(value));
+                slot != target && (slot != source || !matches!(item, Item::Tee(_)))
+            })
+        };
+        for copy in hoisted.iter().filter(is_early) {
+            self.add_copies(std::slice::from_ref(copy), slots);
+        }
+        self.items.extend_from_slice(operands);
+        for copy in hoisted.iter().filter(|copy| !is_early(copy)) {
+            self.add_copies(std::slice::from_ref(copy), slots);
+        }
+
+        let (terminator, region) = (f.terminator(block), f[block].region);
+        let op = f[terminator].op;
+        if op == Op::Jump {
+            self.add_copies(on_edges, slots);
+        }
+        let first = self.succs.len();
+        self.succs.extend(f.succs(block).iter().map(|edge| edge.block.as_u32() as usize));
+        let is_catch = is_pad
+            && region.expand().is_some_and(|region| {
+                let RegionKind::Catch(body) = f.regions[region].kind else { return false };
+                f.regions[body].clauses.iter().any(|clause| clause.pad == block.into())
+            });
+        self.node_of[block] = self.nodes.len();
+        let (entry, code, succs) = (entry.into(), start..self.items.len(), first..self.succs.len());
+        self.nodes.push(Node { inputs, entry, code, op, terminator, succs, region, is_catch });
+        if op == Op::Jump || on_edges.is_empty() {
+            return;
+        }
+
+        // The edge to the next block goes last, so that it can still fall through.
+        let mut edges: SmallVec<[_; 2]> = on_edges.chunk_by(|a, b| a.edge == b.edge).collect();
+        let slot = |copies: &[PhiCopy]| first + copies[0].edge.expect("it is on an edge") as usize;
+        edges.sort_by_key(|copies| self.succs[slot(copies)] == block.next().as_u32() as usize);
+        for copies in edges {
+            let start = self.items.len();
+            self.add_copies(copies, slots);
+            if self.items.len() > start {
+                splits.push((slot(copies), self.nodes.len()));
+                self.succs.push(self.succs[slot(copies)]);
+                let (code, succs) =
+                    (start..self.items.len(), self.succs.len() - 1..self.succs.len());
+                let (inputs, entry, op) = (SmallVec::new(), SmallVec::new(), Op::Jump);
+                self.nodes.push(Node {
+                    inputs,
+                    entry,
+                    code,
+                    op,
+                    terminator,
+                    succs,
+                    region,
+                    is_catch: false,
+                });
+            }
+        }
+    }
+
+    /// Removes the copies from `start` on whose two ends share a local.
+    fn drop_idle_copies(&mut self, f: &Function, start: usize, slots: &Slots) {
+        let mut kept = start;
+        for i in start..self.items.len() {
+            self.items[kept] = self.items[i];
+            kept += 1;
+            if let [.., Item::Get(source), Item::Set(copy)] = self.items[start..kept]
+                && f[copy].op == Op::Copy
+                && slots.of(source) == slots.of(copy)
+            {
+                kept -= 2;
+            }
+        }
+        self.items.truncate(kept);
+    }
+
+    /// Appends copies that happen all at once. The operand stack is the temporary.
+    fn add_copies(&mut self, copies: &[PhiCopy], slots: &Slots) {
+        if copies.is_empty() {
+            return;
+        }
+        let moves: SmallVec<[_; 4]> =
+            copies.iter().map(|c| (slots.of(c.phi), slots.find(c.source))).collect();
+        sequence(&moves, |step| {
+            if let Step::Copy(i) | Step::Save(i) = step {
+                let source = copies[i].source;
+                self.items.push(if moves[i].1.is_some() {
+                    Item::Get(source)
+                } else {
+                    Item::Inst(source)
+                });
+            }
+            if let Step::Copy(i) | Step::Restore(i) = step {
+                self.items.push(Item::Assign(copies[i].phi));
+            }
+        });
+    }
+
+    /// The slot that a node's last item writes, if the value could stay on the stack.
+    fn last_write(&self, node: NodeId, slots: &Slots) -> Option<u32> {
+        let only_input = || Some(&self.nodes[node].entry).filter(|entry| entry.len() == 1)?.first();
+        match self.code(node).last().or_else(only_input) {
+            Some(&(Item::Set(value) | Item::Assign(value))) => Some(slots.of(value)),
+            _ => None,
+        }
+    }
+
+    /// Passes one phi of a join on the stack, if that saves bytes.
+    fn carry_result(&mut self, f: &Function, block: Block, slots: &Slots, reads: &mut Reads) {
+        let join = self.node_of[block];
+        let mut sources = SmallVec::<[NodeId; 4]>::new();
+        for edge in f.preds(block) {
+            let node = self.node_of[edge.block];
+            let succ = self.succs(node)[edge.index as usize];
+            let source = if succ == join { node } else { succ };
+            if source >= join || self.nodes[source].op != Op::Jump {
+                return;
+            }
+            sources.push(source);
+        }
+        let first_read = match self.code(join).first() {
+            Some(&Item::Get(value)) if f[block].phis.contains(&value) => Some(value),
+            _ => None,
+        };
+        let written = sources.iter().filter_map(|&source| self.last_write(source, slots)).take(2);
+        let phi_in = |slot| f[block].phis.iter().copied().find(|&phi| slots.of(phi) == slot);
+        // In units of a `local.get` or `local.set`.
+        let gain = |phi: Value| {
+            let writes = |&&source: &&NodeId| self.last_write(source, slots) == Some(slots.of(phi));
+            let passes_on = self.code(join).is_empty() && self.nodes[join].op == Op::Jump;
+            let at_join = match first_read == Some(phi) {
+                true => i32::from(reads[phi] == 1),
+                false => i32::from(passes_on) - 1,
+            };
+            2 * sources.iter().filter(writes).count() as i32 - sources.len() as i32 + at_join
+        };
+        let candidates = written.filter_map(phi_in).chain(first_read);
+        let Some(phi) = candidates.max_by_key(|&phi| gain(phi)).filter(|&phi| gain(phi) > 0) else {
+            return;
+        };
+        for (&source, &arg) in sources.iter().zip(f.args(phi)) {
+            if self.last_write(source, slots) != Some(slots.of(phi)) {
+                let is_held = slots.webs.web(arg) == slots.webs.web(phi);
+                reads[phi] += u32::from(!is_held);
+                self.append(source, Item::Get(if is_held { arg } else { phi }));
+            } else if self.nodes[source].code.is_empty() {
+                self.nodes[source].entry.clear();
+            } else {
+                self.nodes[source].code.end -= 1;
+            }
+        }
+        self.nodes[join].inputs.push(f[phi].ty);
+        self.nodes[join].entry.push(Item::Set(phi));
+    }
+
+    fn append(&mut self, node: NodeId, item: Item) {
+        let start = self.items.len();
+        self.items.extend_from_within(self.nodes[node].code.clone());
+        self.items.push(item);
+        self.nodes[node].code = start..self.items.len();
+    }
+
+    /// Sends edges past the nodes that do nothing but jump or return, and deletes those nodes.
+    fn skip_empty_nodes(&mut self, f: &Function) {
+        let exit = self.exit();
+        let mut onward: Vec<NodeId> = (0..=exit).collect();
+        let (mut is_pad, mut is_header) = (vec![false; exit], vec![false; exit]);
+        for clause in f.regions.values().flat_map(|region| &region.clauses) {
+            clause.pad.expand().into_iter().for_each(|pad| is_pad[self.node_of[pad]] = true);
+        }
+        for (id, node) in self.nodes.iter().enumerate().skip(1).rev() {
+            self.succs(id)
+                .iter()
+                .filter(|&&succ| succ <= id)
+                .for_each(|&succ| is_header[succ] = true);
+            let target = match (node.op, &node.entry[..], self.code(id)) {
+                _ if node.is_catch || is_header[id] => continue,
+                (Op::Jump, [], []) => onward[self.succs(id)[0]],
+                (Op::Return, [], []) => exit,
+                (Op::Return, &[Item::Set(a)], &[Item::Get(b)]) if a == b => exit,
+                _ => continue,
+            };
+            // A handler's label must lie outside its `try`, which a loop's might not.
+            if target > id || !is_pad[id] {
+                onward[id] = target;
+            }
+        }
+        let mut renamed = vec![0; exit + 1];
+        let mut kept = 0;
+        for id in 0..=exit {
+            renamed[id] = kept;
+            kept += usize::from(onward[id] == id);
+        }
+        if kept <= exit {
+            let resolve = |id: &mut NodeId| *id = renamed[onward[*id]];
+            self.succs.iter_mut().chain(self.node_of.iter_mut()).for_each(resolve);
+            let mut ids = 0..;
+            self.nodes.retain(|_| ids.next().is_some_and(|id| onward[id] == id));
+        }
+    }
+}

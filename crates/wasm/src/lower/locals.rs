@@ -1,0 +1,151 @@
+//! Numbers and declares the locals that are still used, and encodes the body.
+
+use super::flatten::Flat;
+use super::{Item, Slots};
+use crate::code::{Encoder, Instr};
+use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
+use crate::module::Body;
+use phial_ir::{Function, Imm, Inst, Op, Type};
+use std::cmp::Reverse;
+
+/// The locals whose index takes one byte.
+const SHORT_INDICES: usize = 128;
+
+pub(super) fn encode(f: &Function, flat: &Flat, slots: &Slots, track_locals: bool) -> Option<Body> {
+    let mut types = slots.colouring.types.clone();
+    relax_uninitialized(f, &flat.items, slots, &mut types);
+    let order = order(f, &flat.items, slots, &types);
+    let mut indices = vec![0; types.len()];
+    (0..).zip(&order).for_each(|(index, &slot)| indices[slot] = index);
+
+    let mut out = Encoder::with_capacity(flat.items.len() * 5 / 2);
+    let groups = order[f.params.len()..].chunk_by(|&a, &b| types[a] == types[b]);
+    out.locals(&groups.map(|group| (group.len() as u32, types[group[0]])).collect::<Vec<_>>());
+    let index = |value| indices[slots.of(value) as usize];
+    for &item in &flat.items {
+        match item {
+            Item::Inst(value) | Item::Invoke(value, _) => match f[value] {
+                Inst { op, imm, .. } if op.info().imm == Imm::V128 => {
+                    out.instr(Instr::Vector(op, f.vectors[imm as usize].to_le_bytes()));
+                }
+                _ => out.op(&f[value]),
+            },
+            Item::Get(value) | Item::Tee(value) => {
+                let slot = slots.of(value) as usize;
+                match item {
+                    Item::Get(_) => out.instr(Instr::LocalGet(indices[slot])),
+                    _ => out.instr(Instr::LocalTee(indices[slot])),
+                }
+                if types[slot] != slots.colouring.types[slot] {
+                    out.op(&Inst::plain(Op::RefAsNonNull));
+                }
+            }
+            Item::Set(value) | Item::Assign(value) => out.instr(Instr::LocalSet(index(value))),
+            Item::Gone => {}
+            _ => out.instr(control(f, flat, item)),
+        }
+    }
+    out.instr(Instr::End);
+    let code = out.finish();
+    let sources = track_locals.then(|| sources(f, &flat.items, index, order.len()));
+    (order.len() <= MAX_LOCALS && code.bytes.len() <= MAX_BODY_SIZE)
+        .then_some(Body { code, sources })
+}
+
+/// The instruction for an item that names neither an operator nor a local.
+#[inline]
+fn control<'a>(f: &Function, flat: &'a Flat, item: Item) -> Instr<'a> {
+    match item {
+        Item::Drop => Instr::Drop,
+        Item::Eqz => Instr::Op(Inst::plain(Op::I32Eqz)),
+        Item::Return => Instr::Op(Inst::plain(Op::Return)),
+        Item::Unreachable => Instr::Op(Inst::plain(Op::Unreachable)),
+        Item::Block(ty) => Instr::Block(ty),
+        Item::Loop(ty) => Instr::Loop(ty),
+        Item::If(ty) => Instr::If(ty),
+        Item::Try(ty) => Instr::Try(ty),
+        Item::TryTable(ty, list) => Instr::TryTable(ty, &flat.catch_lists[list as usize]),
+        Item::Else => Instr::Else,
+        Item::Catch(tag) => Instr::Catch(tag),
+        Item::End => Instr::End,
+        Item::Delegate(label) => Instr::Delegate(label),
+        Item::Br(label) => Instr::Br(label),
+        Item::BrIf(label) => Instr::BrIf(label),
+        Item::BrTable(list) => Instr::BrTable(&flat.label_lists[list as usize]),
+        Item::BrOn(test, label) => Instr::BrOn(f[test], label),
+        Item::Rethrow(label) => Instr::Rethrow(label),
+        _ => unreachable!("{item:?} is encoded by the caller"),
+    }
+}
+
+/// The slots in their final order: the parameters, then the busiest, each lot grouped by type.
+fn order(f: &Function, items: &[Item], slots: &Slots, types: &[Type]) -> Vec<usize> {
+    let mut counts = vec![0u32; types.len()];
+    items
+        .iter()
+        .filter_map(|item| item.local())
+        .for_each(|value| counts[slots.of(value) as usize] += 1);
+    let params = f.params.len();
+    let mut order: Vec<usize> =
+        (0..types.len()).filter(|&slot| slot < params || counts[slot] > 0).collect();
+    let locals = &mut order[params..];
+    let short = SHORT_INDICES.saturating_sub(params).min(locals.len());
+    if short < locals.len() {
+        locals.sort_by_key(|&slot| Reverse(counts[slot]));
+    }
+    let (busy, rest) = locals.split_at_mut(short);
+    busy.sort_unstable_by_key(|&slot| (types[slot], slot));
+    rest.sort_unstable_by_key(|&slot| (Reverse(types[slot]), slot));
+    order
+}
+
+/// Makes nullable each local that validation would not see as set where it is read: a write counts
+/// only until its enclosing arm ends, however much it dominates.
+fn relax_uninitialized(f: &Function, items: &[Item], slots: &Slots, types: &mut [Type]) {
+    if !types[f.params.len()..].iter().any(|ty| ty.is_non_null()) {
+        return;
+    }
+    let mut is_set: Vec<bool> = (0..types.len()).map(|slot| slot < f.params.len()).collect();
+    let (mut log, mut marks) = (Vec::new(), Vec::new());
+    for &item in items {
+        match (item, item.local().map(|value| slots.of(value) as usize)) {
+            (Item::Get(_), Some(slot)) if !is_set[slot] && types[slot].is_non_null() => {
+                types[slot] = types[slot].with_null(true);
+            }
+            (Item::Get(_), _) => {}
+            (_, Some(slot)) if !std::mem::replace(&mut is_set[slot], true) => log.push(slot),
+            (
+                Item::Block(_) | Item::Loop(_) | Item::If(_) | Item::Try(_) | Item::TryTable(..),
+                _,
+            ) => {
+                marks.push(log.len());
+            }
+            (Item::Else | Item::Catch(_) | Item::End | Item::Delegate(_), _) => {
+                log.drain(marks[marks.len() - 1]..).for_each(|slot| is_set[slot] = false);
+                marks.pop_if(|_| matches!(item, Item::End | Item::Delegate(_)));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// For each local, the one variable whose values it holds; `None` if it holds several, or none.
+fn sources(
+    f: &Function,
+    items: &[Item],
+    index: impl Fn(phial_ir::Value) -> u32,
+    count: usize,
+) -> Vec<Option<u32>> {
+    let (mut sources, mut mixed) = (vec![None; count], vec![false; count]);
+    for value in items.iter().filter_map(|item| item.local()) {
+        if let Some(var) = f[value].var.expand() {
+            let local = index(value) as usize;
+            mixed[local] |= *sources[local].get_or_insert(var.as_u32()) != var.as_u32();
+        }
+    }
+    let source = |local: usize| match local < f.params.len() {
+        true => Some(local as u32),
+        false => sources[local].filter(|_| !mixed[local]),
+    };
+    (0..count).map(source).collect()
+}

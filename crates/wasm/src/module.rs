@@ -1,0 +1,225 @@
+//! A module between reading and writing.
+//!
+//! Indices never change while the passes run. A pass that removes or reorders definitions changes
+//! only [`Module::order`], and the writer renumbers.
+
+mod names;
+mod read;
+mod uses;
+mod write;
+
+pub(crate) use names::function_names;
+
+use crate::code::{BlockType, Code};
+use crate::features::Features;
+use crate::types::value_type;
+use phial_ir::{IndexKind, Type};
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::ops::{Index, IndexMut, Range};
+use wasmparser::{
+    CompositeInnerType, FieldType, GlobalType, MemoryType, RefType, SubType, TableType,
+};
+
+/// Every kind of definition.
+pub(crate) const KINDS: [IndexKind; 8] = {
+    use IndexKind::*;
+    [Type, Func, Table, Memory, Global, Tag, Elem, Data]
+};
+
+/// One `T` for each kind of definition.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ByKind<T>([T; KINDS.len()]);
+
+impl<T> ByKind<T> {
+    pub fn new(make: impl FnMut(IndexKind) -> T) -> ByKind<T> {
+        ByKind(KINDS.map(make))
+    }
+}
+
+impl<T> Index<IndexKind> for ByKind<T> {
+    type Output = T;
+
+    fn index(&self, kind: IndexKind) -> &T {
+        &self.0[kind as usize]
+    }
+}
+
+impl<T> IndexMut<IndexKind> for ByKind<T> {
+    fn index_mut(&mut self, kind: IndexKind) -> &mut T {
+        &mut self.0[kind as usize]
+    }
+}
+
+/// A type definition.
+pub(crate) struct TypeDef {
+    pub sub: SubType,
+    /// Its recursion group, which stays or goes as a whole.
+    pub group: Range<u32>,
+    /// For a function type, its signature.
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+}
+
+pub(crate) struct Func {
+    pub ty: u32,
+    /// `None` for an import.
+    pub body: Option<Body>,
+}
+
+/// A function's declarations and instructions.
+pub(crate) struct Body {
+    pub code: Code,
+    /// For each local, the input's local that it stands for; `None` if they are the input's own.
+    pub sources: Option<Vec<Option<u32>>>,
+}
+
+pub(crate) struct Table {
+    pub ty: TableType,
+    pub init: Option<Code>,
+}
+
+pub(crate) struct Global {
+    pub ty: GlobalType,
+    /// `None` for an import.
+    pub init: Option<Code>,
+}
+
+/// When a segment is used.
+pub(crate) enum Mode {
+    Passive,
+    Active { target: u32, offset: Code },
+    Declared,
+}
+
+pub(crate) struct Elem {
+    pub mode: Mode,
+    pub items: Items,
+}
+
+pub(crate) enum Items {
+    Funcs(Vec<u32>),
+    Exprs(RefType, Vec<Code>),
+}
+
+pub(crate) struct Data<'a> {
+    pub mode: Mode,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+pub(crate) struct Import<'a> {
+    pub module: &'a str,
+    pub name: &'a str,
+    pub kind: IndexKind,
+    pub index: u32,
+}
+
+pub(crate) struct Export<'a> {
+    pub name: &'a str,
+    pub kind: IndexKind,
+    pub index: u32,
+}
+
+pub(crate) struct Custom<'a> {
+    pub name: &'a str,
+    pub data: &'a [u8],
+    /// The id of the standard section that it followed.
+    pub after: Option<u8>,
+}
+
+#[derive(Default)]
+pub(crate) struct Module<'a> {
+    pub types: Vec<TypeDef>,
+    pub funcs: Vec<Func>,
+    pub tables: Vec<Table>,
+    pub memories: Vec<MemoryType>,
+    pub globals: Vec<Global>,
+    /// The type of each tag.
+    pub tags: Vec<u32>,
+    pub elems: Vec<Elem>,
+    pub datas: Vec<Data<'a>>,
+    pub imports: Vec<Import<'a>>,
+    pub exports: Vec<Export<'a>>,
+    pub start: Option<u32>,
+    pub customs: Vec<Custom<'a>>,
+    pub features: Features,
+    /// How many of each kind are imported. They have the lowest indices.
+    pub imported: ByKind<u32>,
+    /// The definitions to write, in order, imports first.
+    pub order: ByKind<Vec<u32>>,
+    /// The type `[] -> results` of each landing pad that receives several values.
+    pub pad_types: FxHashMap<Vec<Type>, u32>,
+}
+
+impl Module<'_> {
+    /// How many definitions of a kind there are, written or not.
+    pub fn count(&self, kind: IndexKind) -> usize {
+        match kind {
+            IndexKind::Type => self.types.len(),
+            IndexKind::Func => self.funcs.len(),
+            IndexKind::Table => self.tables.len(),
+            IndexKind::Memory => self.memories.len(),
+            IndexKind::Global => self.globals.len(),
+            IndexKind::Tag => self.tags.len(),
+            IndexKind::Elem => self.elems.len(),
+            IndexKind::Data => self.datas.len(),
+            IndexKind::Number => 0,
+        }
+    }
+
+    /// The definitions of a kind that are written and not imported.
+    pub fn defined(&self, kind: IndexKind) -> impl Iterator<Item = usize> + '_ {
+        let own = self.order[kind].iter().filter(move |&&index| index >= self.imported[kind]);
+        own.map(|&index| index as usize)
+    }
+
+    /// The body of a function that is not imported.
+    pub fn body(&self, func: usize) -> &Body {
+        self.funcs[func].body.as_ref().expect("the function is defined here")
+    }
+
+    /// The bytes of all the bodies that are written.
+    pub fn code_size(&self) -> usize {
+        self.defined(IndexKind::Func).map(|func| self.body(func).code.bytes.len()).sum()
+    }
+
+    pub fn func_type(&self, func: u32) -> &TypeDef {
+        &self.types[self.funcs[func as usize].ty as usize]
+    }
+
+    pub fn tag_params(&self, tag: u32) -> &[Type] {
+        &self.types[self.tags[tag as usize] as usize].params
+    }
+
+    /// The parameters and results of a block type.
+    #[inline]
+    pub fn signature<'s>(&'s self, ty: &'s BlockType) -> (&'s [Type], &'s [Type]) {
+        match ty {
+            BlockType::Empty => (&[], &[]),
+            BlockType::Value(result) => (&[], std::slice::from_ref(result)),
+            BlockType::Func(ty) => {
+                (&self.types[*ty as usize].params, &self.types[*ty as usize].results)
+            }
+        }
+    }
+}
+
+impl TypeDef {
+    pub fn new(sub: SubType, group: Range<u32>) -> TypeDef {
+        let convert = |types: &[_]| types.iter().copied().map(value_type).collect();
+        let (params, results) = match &sub.composite_type.inner {
+            CompositeInnerType::Func(ty) => (convert(ty.params()), convert(ty.results())),
+            _ => Default::default(),
+        };
+        TypeDef { sub, group, params, results }
+    }
+
+    /// The fields of a struct, or the one element of an array.
+    pub fn fields(&self) -> &[FieldType] {
+        match &self.sub.composite_type.inner {
+            CompositeInnerType::Struct(ty) => &ty.fields,
+            CompositeInnerType::Array(ty) => std::slice::from_ref(&ty.0),
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Optimization levels, and lists of passes.
+
+use crate::passes::{MODULE_PASSES, ModulePass};
+use phial_passes::{PASSES, Pass};
+use std::fmt;
+use std::str::FromStr;
+
+/// How hard to optimize, and for what.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Level {
+    /// Only encode the module again.
+    O0,
+    /// The quick optimizations.
+    O1,
+    /// Most optimizations.
+    O2,
+    /// Favour run time.
+    O3,
+    /// The same as [`Level::O3`].
+    O4,
+    /// Favour size.
+    #[default]
+    Os,
+    /// The smallest output.
+    Oz,
+}
+
+impl Level {
+    /// Every level.
+    pub const ALL: [Level; 7] =
+        [Level::O0, Level::O1, Level::O2, Level::O3, Level::O4, Level::Os, Level::Oz];
+
+    /// The passes that this level runs.
+    pub fn pipeline(self) -> Pipeline {
+        // Constants first, as they delete code. Merged blocks let numbering see further, and the
+        // last clean-up takes the branches that `adce` folded.
+        let passes = match self {
+            Level::O0 => return Pipeline { stages: Vec::new() },
+            Level::O1 => "remove-unused,gvn,dce,simplify-cfg,remove-unused",
+            _ => "remove-unused,sccp,simplify-cfg,copy-prop,gvn,adce,simplify-cfg,remove-unused",
+        };
+        passes.parse().expect("the levels name known passes")
+    }
+
+    /// Whether a function keeps its body when optimizing makes it larger.
+    pub(crate) fn keeps_smaller_original(self) -> bool {
+        matches!(self, Level::Os | Level::Oz)
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "-{self:?}")
+    }
+}
+
+/// One step of a pipeline.
+#[derive(Clone, Debug)]
+pub(crate) enum Stage {
+    /// Every function goes into SSA, through these passes, and back.
+    Functions(Vec<&'static Pass>),
+    Module(&'static ModulePass),
+}
+
+/// Passes in order. It parses from names between commas; `none` is only the trip into SSA and out.
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    pub(crate) stages: Vec<Stage>,
+}
+
+impl Pipeline {
+    /// The name and the summary of each pass that applies to Wasm.
+    pub fn known_passes() -> impl Iterator<Item = (&'static str, &'static str)> {
+        let over_modules = MODULE_PASSES.iter().map(|pass| (pass.name, pass.summary));
+        PASSES.iter().map(|pass| (pass.name, pass.summary)).chain(over_modules)
+    }
+}
+
+/// A list of passes names one that does not exist.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown pass `{name}`; the nearest is `{nearest}`")]
+pub struct UnknownPass {
+    /// The name as given.
+    pub name: String,
+    /// The most similar name that exists.
+    pub nearest: &'static str,
+}
+
+impl FromStr for Pipeline {
+    type Err = UnknownPass;
+
+    fn from_str(list: &str) -> Result<Pipeline, UnknownPass> {
+        let mut stages = Vec::new();
+        for name in list.split(',').map(str::trim) {
+            if let Some(pass) = MODULE_PASSES.iter().find(|pass| pass.name == name) {
+                stages.push(Stage::Module(pass));
+                continue;
+            }
+            let pass = Pass::named(name);
+            if pass.is_none() && name != "none" {
+                let names = Pipeline::known_passes().map(|(name, _)| name).chain(["none"]);
+                let nearest = names.min_by_key(|known| strsim::levenshtein(known, name));
+                return Err(UnknownPass { name: name.into(), nearest: nearest.unwrap_or("none") });
+            }
+            match stages.last_mut() {
+                Some(Stage::Functions(passes)) => passes.extend(pass),
+                _ => stages.push(Stage::Functions(pass.into_iter().collect())),
+            }
+        }
+        Ok(Pipeline { stages })
+    }
+}
