@@ -1,9 +1,11 @@
 //! The command line of the checks and benchmarks.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -189,6 +191,7 @@ impl Subject {
 }
 
 fn main() -> Result<ExitCode> {
+    print_each_panic_once();
     let failures = match Command::parse() {
         Command::Wast { paths, settings } => run_scripts(&paths, &settings.or(Setting::extremes))?,
         Command::Corpus { corpus, settings } => {
@@ -238,6 +241,17 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Shrinking reaches the same panic thousands of times.
+fn print_each_panic_once() {
+    let (print, seen) = (std::panic::take_hook(), Mutex::new(HashSet::new()));
+    std::panic::set_hook(Box::new(move |panic| {
+        let place = panic.location().map(ToString::to_string);
+        if seen.lock().is_ok_and(|mut seen| seen.insert(place)) {
+            print(panic);
+        }
+    }));
 }
 
 fn run_scripts(paths: &[PathBuf], settings: &[Setting]) -> Result<usize> {
