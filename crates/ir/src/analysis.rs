@@ -2,14 +2,16 @@
 
 mod dominators;
 mod frontiers;
+mod gates;
 mod groups;
 mod liveness;
 mod loops;
 
 pub use dominators::{DomTree, PostDomTree};
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};
+pub use gates::{Arm, Gamma, Gate, GateError, Gates, MAX_GATE_WORK, gates};
 pub use groups::Groups;
-pub use liveness::{Access, LANES, LiveSolver, Liveness, lanes};
+pub use liveness::{Access, LANES, LiveSolver, Liveness, lanes, live_on_entry};
 pub use loops::Loops;
 
 use crate::{Function, Value};

@@ -31,6 +31,7 @@ mod op;
 mod print;
 mod region;
 mod types;
+mod variables;
 mod verify;
 
 pub use builder::Builder;

@@ -158,31 +158,56 @@ pub struct Liveness<N> {
     pub live_out: Table<Block, Vec<N>>,
 }
 
+/// Solves each batch of names, and shows `solved` the solver and the batch's first name.
+fn solve_batches<N: EntityRef>(
+    f: &Function,
+    names: usize,
+    accesses: &[(N, Block, Access)],
+    mut solved: impl FnMut(&LiveSolver, usize),
+) {
+    let batch_of = |&access: &(N, _, _)| ((access.0.index() / LANES) as u32, access);
+    let pairs: Vec<_> = accesses.iter().map(batch_of).collect();
+    let batches = Groups::new(names.div_ceil(LANES), &pairs);
+    let mut solver = LiveSolver::new(f);
+    for batch in 0..names.div_ceil(LANES) {
+        for &(name, block, access) in batches.get(batch as u32) {
+            let mask = 1 << (name.index() % LANES);
+            match access {
+                Access::Define => solver.define(block, mask),
+                Access::Read => solver.read(block, mask),
+                Access::ReadAtEnd => solver.read_at_end(block, mask),
+            }
+        }
+        solver.solve(f);
+        solved(&solver, batch * LANES);
+        solver.clear();
+    }
+}
+
+/// The names that are live into the entry. The arguments are those of [`Liveness::new`].
+pub fn live_on_entry<N: EntityRef>(
+    f: &Function,
+    names: usize,
+    accesses: &[(N, Block, Access)],
+) -> Vec<N> {
+    let mut live = Vec::new();
+    solve_batches(f, names, accesses, |solver, first| {
+        live.extend(lanes(solver.live_in(Block::ENTRY)).map(|lane| N::new(first + lane)));
+    });
+    live
+}
+
 impl<N: EntityRef> Liveness<N> {
     /// The liveness of any `names` names, from each block's accesses in the order of their running.
     pub fn new(f: &Function, names: usize, accesses: &[(N, Block, Access)]) -> Liveness<N> {
-        let batch_of = |&access: &(N, _, _)| ((access.0.index() / LANES) as u32, access);
-        let pairs: Vec<_> = accesses.iter().map(batch_of).collect();
-        let batches = Groups::new(names.div_ceil(LANES), &pairs);
         let (mut live_in, mut live_out) = (f.block_table(Vec::new()), f.block_table(Vec::new()));
-        let mut solver = LiveSolver::new(f);
-        for batch in 0..names.div_ceil(LANES) {
-            for &(name, block, access) in batches.get(batch as u32) {
-                let mask = 1 << (name.index() % LANES);
-                match access {
-                    Access::Define => solver.define(block, mask),
-                    Access::Read => solver.read(block, mask),
-                    Access::ReadAtEnd => solver.read_at_end(block, mask),
-                }
-            }
-            solver.solve(f);
-            let names = |mask| lanes(mask).map(|lane| N::new(batch * LANES + lane));
+        solve_batches(f, names, accesses, |solver, first| {
+            let names = |mask| lanes(mask).map(|lane| N::new(first + lane));
             for block in solver.blocks() {
                 live_in[block].extend(names(solver.live_in(block)));
                 live_out[block].extend(names(solver.live_out(block)));
             }
-            solver.clear();
-        }
+        });
         Liveness { live_in, live_out }
     }
 }
