@@ -60,8 +60,10 @@ fn find_accesses(f: &Function) -> (Vec<Access>, Table<Var, bool>) {
     let mut written_in = Table::new(f.vars.len(), PackedOption::<Block>::default());
     for block in f.blocks() {
         for inst in f[block].insts.iter().map(|&value| &f[value]) {
-            let (var, writes) = (inst.variable(), inst.op == Op::SetVar);
-            if (writes || inst.op == Op::GetVar) && written_in[var] != block.into() {
+            if matches!(inst.op, Op::GetVar | Op::SetVar)
+                && written_in[inst.variable()] != block.into()
+            {
+                let (var, writes) = (inst.variable(), inst.op == Op::SetVar);
                 accesses.push(Access { var, block, writes });
                 if writes {
                     written_in[var] = block.into();

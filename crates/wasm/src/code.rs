@@ -156,3 +156,6 @@ impl Code {
         out
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -611,6 +611,7 @@ operators! {
     I32x4RelaxedTruncF64x2UZero "i32x4.relaxed_trunc_f64x2_u_zero" 0xfd_0104 Bare [V128] V128 [];
     F32x4RelaxedMadd "f32x4.relaxed_madd" 0xfd_0105 Bare [V128 V128 V128] V128 [];
     F32x4RelaxedNmadd "f32x4.relaxed_nmadd" 0xfd_0106 Bare [V128 V128 V128] V128 [];
+    F64x2RelaxedMadd "f64x2.relaxed_madd" 0xfd_0107 Bare [V128 V128 V128] V128 [];
     F64x2RelaxedNmadd "f64x2.relaxed_nmadd" 0xfd_0108 Bare [V128 V128 V128] V128 [];
     I8x16RelaxedLaneselect "i8x16.relaxed_laneselect" 0xfd_0109 Bare [V128 V128 V128] V128 [];
     I16x8RelaxedLaneselect "i16x8.relaxed_laneselect" 0xfd_010a Bare [V128 V128 V128] V128 [];

@@ -66,7 +66,7 @@ struct Nester<'a> {
 
 pub(super) fn structure(f: &Function, graph: &Graph) -> Scopes {
     let exit = graph.exit();
-    let none = Entries { count: 0, first: NodeId::MAX, first_try: NodeId::MAX };
+    let none = Entries { count: 0, first: exit, first_try: exit };
     let (mut entries, mut loop_ends) = (vec![none; exit + 1], vec![0; exit]);
     for id in 0..exit {
         let succs = graph.normal_succs(id);
