@@ -40,21 +40,19 @@ pub struct Tally {
     /// A description of each fault.
     pub failures: Vec<String>,
     started: u64,
-    broken: bool,
 }
 
 impl Campaign {
-    /// Tries the seeds. Each thread has its own `State`. An error of `attempt` ends the campaign.
+    /// Tries the seeds. Each thread has its own `State`. An error counts as a failure.
     pub fn run<State: Default>(
         &self,
         attempt: impl Fn(&mut State, u64) -> Result<Attempt> + Sync,
-    ) -> Result<Tally> {
+    ) -> Tally {
         let (start, tally) = (Instant::now(), Mutex::new(Tally::default()));
         let lock = || tally.lock().expect("no thread panics while it counts");
         let next_seed = || {
             let mut tally = lock();
-            let over = tally.broken
-                || tally.started >= self.count
+            let over = tally.started >= self.count
                 || tally.failures.len() >= self.most_failures
                 || self.duration.is_some_and(|limit| start.elapsed() >= limit);
             tally.started += 1;
@@ -63,8 +61,8 @@ impl Campaign {
         let work = || {
             let mut state = State::default();
             while let Some(seed) = next_seed() {
-                let outcome = attempt(&mut state, seed).inspect_err(|_| lock().broken = true);
-                match outcome.with_context(|| format!("seed {seed}"))? {
+                let broken = |error| Attempt::Failed(format!("the check itself failed: {error:#}"));
+                match attempt(&mut state, seed).unwrap_or_else(broken) {
                     Attempt::Passed => lock().passed += 1,
                     Attempt::Unproven => lock().unproven += 1,
                     Attempt::Failed(description) => {
@@ -73,16 +71,15 @@ impl Campaign {
                     }
                 }
             }
-            anyhow::Ok(())
         };
         // Plain threads: phial has a pool of its own, and a pool's thread that waits on another
         // pool takes up other work meanwhile.
         std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                (0..rayon::current_num_threads()).map(|_| scope.spawn(work)).collect();
-            threads.into_iter().try_for_each(|thread| thread.join().expect("a worker panicked"))
-        })?;
-        Ok(std::mem::take(&mut lock()))
+            for _ in 0..rayon::current_num_threads() {
+                scope.spawn(work);
+            }
+        });
+        std::mem::take(&mut lock())
     }
 
     /// Writes a failing input to the campaign's folder, and returns its path.

@@ -57,7 +57,7 @@ impl Toolchain {
 }
 
 /// Checks one program for each seed, which also picks clang's level, at all of `settings`.
-pub fn run(campaign: &Campaign, toolchain: &Toolchain, settings: &[Setting]) -> Result<Tally> {
+pub fn run(campaign: &Campaign, toolchain: &Toolchain, settings: &[Setting]) -> Tally {
     campaign.run(|(): &mut (), seed| {
         let level = CLANG_LEVELS[(seed % CLANG_LEVELS.len() as u64) as usize];
         let (source, module) = toolchain.build(seed, level)?;

@@ -28,7 +28,7 @@ fn config() -> Config {
     config.consume_fuel(true);
     // Fuel is charged before the bounds check, and no amount covers a length near 2^64.
     let mut cost = OperatorCost::default();
-    cost.variable.memory_fill_per_byte = 0;
+    (cost.variable.memory_fill_per_byte, cost.variable.memory_copy_per_byte) = (0, 0);
     config.operator_cost(cost);
     config
 }

@@ -142,14 +142,14 @@ struct Seeds {
 
 impl Seeds {
     /// Runs a campaign over these seeds, prints its tally and counts its failures.
-    fn run(self, run: impl FnOnce(&Campaign) -> Result<Tally>) -> Result<usize> {
+    fn run(self, run: impl FnOnce(&Campaign) -> Tally) -> Result<usize> {
         let first_seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
         let duration = self.minutes.map(|it| Duration::try_from_secs_f64(it * 60.0)).transpose()?;
         let (count, most_failures) = (self.count.unwrap_or(u64::MAX), self.failures);
         println!("from seed {first_seed}");
         let start = Instant::now();
         let Tally { passed, unproven, failures, .. } =
-            run(&Campaign { first_seed, count, duration, most_failures, folder: self.keep })?;
+            run(&Campaign { first_seed, count, duration, most_failures, folder: self.keep });
         println!("{passed} the same, {unproven} not run to the end, in {:.1?}", start.elapsed());
         Ok(failures.len())
     }

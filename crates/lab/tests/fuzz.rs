@@ -15,7 +15,7 @@ fn generated_modules_behave_the_same() {
     let count = 1200;
     let folder = env!("CARGO_TARGET_TMPDIR").into();
     let campaign = Campaign { first_seed: 0, count, duration: None, most_failures: 1, folder };
-    let tally = fuzz::run(&campaign, &GENERATORS, &Setting::extremes()).unwrap();
+    let tally = fuzz::run(&campaign, &GENERATORS, &Setting::extremes());
     assert!(tally.failures.is_empty(), "{}", tally.failures.join("\n"));
     assert!(tally.passed * 10 > count * 9, "{tally:?}");
 }

@@ -65,7 +65,7 @@ impl Generator {
 
 /// Checks one module for each seed, which also picks its generator and its setting. A module that
 /// fails is shrunk and kept.
-pub fn run(campaign: &Campaign, generators: &[Generator], settings: &[Setting]) -> Result<Tally> {
+pub fn run(campaign: &Campaign, generators: &[Generator], settings: &[Setting]) -> Tally {
     campaign.run(|engines: &mut Engines, seed| {
         let (round, place) = (seed / generators.len() as u64, seed % generators.len() as u64);
         let generator = generators[place as usize];

@@ -135,8 +135,14 @@ impl Writer<'_, '_> {
             self.declare(count, ty)?;
         }
         self.burn_fuel()?;
-        for operator in body.get_operators_reader()? {
-            self.rewrite(operator?)?;
+        let mut operators = body.get_operators_reader()?.into_iter().peekable();
+        while let Some(operator) = operators.next().transpose()? {
+            let ends_block = matches!(operators.peek(), Some(Ok(Operator::End | Operator::Else)));
+            match operator {
+                // Here it may stand in for the block's results, so nothing may fall through.
+                Operator::Unreachable if ends_block => self.emit([operator])?,
+                _ => self.rewrite(operator)?,
+            }
         }
         let mut function = Function::new(self.locals);
         function.raw(self.code);
