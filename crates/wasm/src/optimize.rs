@@ -87,7 +87,7 @@ fn optimize_module(
     for stage in options.passes.clone().unwrap_or_else(|| options.level.pipeline()).stages {
         match stage {
             Stage::Module(pass) => {
-                report.time(pass.name, || (pass.run)(&mut module));
+                report.time(pass.name, || (pass.run)(&mut module, options));
                 report.measure(module.code_size());
             }
             Stage::Functions(passes) => {

@@ -2,6 +2,7 @@
 
 mod remove_unused;
 
+use crate::Options;
 use crate::module::Module;
 
 /// An optimization of a module's definitions.
@@ -9,7 +10,7 @@ use crate::module::Module;
 pub(crate) struct ModulePass {
     pub name: &'static str,
     pub summary: &'static str,
-    pub run: fn(&mut Module<'_>),
+    pub run: fn(&mut Module<'_>, &Options),
 }
 
 pub(crate) static MODULE_PASSES: &[ModulePass] = &[ModulePass {

@@ -5,6 +5,23 @@ use phial_passes::{PASSES, Pass};
 use std::fmt;
 use std::str::FromStr;
 
+/// The passes in order, each with the levels that run it.
+const SCHEDULE: &[(&str, &str)] = &[
+    // Whatever is unreachable need not be optimized.
+    ("remove-unused", "123sz"),
+    // Constants go first, as they delete code. Merged blocks let numbering see further, and the last
+    // clean-up takes the branches that `adce` folded.
+    ("sccp", "23sz"),
+    ("simplify-cfg", "23sz"),
+    ("copy-prop", "23sz"),
+    ("gvn", "123sz"),
+    ("dce", "1"),
+    ("adce", "23sz"),
+    ("simplify-cfg", "123sz"),
+    // The module as a whole, once the bodies are final.
+    ("remove-unused", "123sz"),
+];
+
 /// How hard to optimize, and for what.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Level {
@@ -32,14 +49,17 @@ impl Level {
 
     /// The passes that this level runs.
     pub fn pipeline(self) -> Pipeline {
-        // Constants first, as they delete code. Merged blocks let numbering see further, and the
-        // last clean-up takes the branches that `adce` folded.
-        let passes = match self {
+        let rank = match self {
             Level::O0 => return Pipeline { stages: Vec::new() },
-            Level::O1 => "remove-unused,gvn,dce,simplify-cfg,remove-unused",
-            _ => "remove-unused,sccp,simplify-cfg,copy-prop,gvn,adce,simplify-cfg,remove-unused",
+            Level::O1 => '1',
+            Level::O2 => '2',
+            Level::O3 | Level::O4 => '3',
+            Level::Os => 's',
+            Level::Oz => 'z',
         };
-        passes.parse().expect("the levels name known passes")
+        let passes = SCHEDULE.iter().filter(|(_, levels)| levels.contains(rank));
+        let names: Vec<&str> = passes.map(|&(name, _)| name).collect();
+        names.join(",").parse().expect("the schedule names known passes")
     }
 
     /// Whether a function keeps its body when optimizing makes it larger.

@@ -7,7 +7,10 @@
 use super::{Range, Web, Webs};
 use phial_ir::analysis::LANES;
 use phial_ir::{Block, Function, Op, Type};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 /// A variable for each web. The first colours are the parameters, in order.
 pub struct Colouring {
@@ -19,6 +22,10 @@ pub struct Colouring {
 
 /// Points are summarized in runs of this length, so that a long range is quick to test and to mark.
 const RUN: usize = 32;
+
+/// Thousands of long webs would take quadratic time. Past this much work, a linear scan colours
+/// what is left.
+const STEPS_PER_POINT: usize = 32;
 
 /// The colours in use at each point.
 struct Occupancy {
@@ -88,9 +95,11 @@ pub fn colour(f: &Function, webs: &Webs) -> Colouring {
 
     let mut types = f.params.clone();
     let mut used = Occupancy { points: Vec::new(), runs: Vec::new() };
-    let mut base = 0;
-    while !waiting.is_empty() {
-        used.clear(webs.timeline.point_count());
+    let (mut base, points) = (0, webs.timeline.point_count());
+    let mut budget = STEPS_PER_POINT * points;
+    while !waiting.is_empty() && budget > points {
+        budget -= points;
+        used.clear(points);
         let mut palettes = SmallVec::<[(Type, u64); 4]>::new();
         let add = |palettes: &mut SmallVec<_>, ty, colour| match palettes
             .iter_mut()
@@ -105,6 +114,10 @@ pub fn colour(f: &Function, webs: &Webs) -> Colouring {
         }
         waiting.retain(|&key| {
             let web = key as Web;
+            budget = budget.saturating_sub(1 + (key >> 32) as usize / RUN);
+            if budget == 0 {
+                return true;
+            }
             let (ty, ranges) = (webs.ty(f, web), webs.ranges(web).as_slice());
             let palette = palettes.iter().find(|palette| palette.0 == ty).map_or(0, |p| p.1);
             let lane = match used.free(ranges, palette) {
@@ -122,5 +135,34 @@ pub fn colour(f: &Function, webs: &Webs) -> Colouring {
         });
         base += LANES;
     }
-    Colouring { colours, types }
+    let mut colouring = Colouring { colours, types };
+    scan_linearly(f, webs, waiting.iter().map(|&key| key as Web), &mut colouring);
+    colouring
+}
+
+/// Gives new colours to `rest`, treating each web as live from its first point to its last.
+fn scan_linearly(f: &Function, webs: &Webs, rest: impl Iterator<Item = Web>, out: &mut Colouring) {
+    let hull = |web| {
+        let ranges = webs.ranges(web).as_slice();
+        (ranges[0].start, ranges[ranges.len() - 1].end, web)
+    };
+    let mut hulls: Vec<_> = rest.map(hull).collect();
+    hulls.sort_unstable();
+    let mut freed_at = FxHashMap::<Type, BinaryHeap<_>>::default();
+    for (start, end, web) in hulls {
+        let ty = webs.ty(f, web);
+        let heap = freed_at.entry(ty).or_default();
+        let colour = match heap.peek() {
+            Some(&Reverse((free, colour))) if free <= start => {
+                heap.pop();
+                colour
+            }
+            _ => {
+                out.types.push(ty);
+                out.types.len() as u32 - 1
+            }
+        };
+        heap.push(Reverse((end, colour)));
+        out.colours[web as usize] = colour;
+    }
 }

@@ -1,10 +1,11 @@
 //! Removes the definitions that cannot be reached from the exports, the start function or an active
 //! segment: functions, globals, tables, tags, segments, types and imports.
 
+use crate::Options;
 use crate::module::{ByKind, KINDS, Mode, Module};
 use phial_ir::IndexKind;
 
-pub(super) fn run(module: &mut Module<'_>) {
+pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     let mut reached = ByKind::new(|kind| vec![false; module.count(kind)]);
     let mut pending = Vec::new();
     let mut reach = |pending: &mut Vec<_>, kind, index: u32| {
