@@ -2,12 +2,14 @@
 
 mod decode;
 mod encode;
+mod splice;
 
 pub(crate) use decode::Decoder;
-pub(crate) use encode::{Encoder, signed_size};
+pub(crate) use encode::{Encoder, signed_size, unsigned_size};
 
 use crate::features::Features;
 use phial_ir::{IndexKind, Inst, Op, Type};
+use std::ops::Range;
 
 /// Encoded instructions, with the place of every index in them, so that the module can be
 /// renumbered without decoding. Every integer has its shortest form.
@@ -142,14 +144,34 @@ impl Code {
         encoder.finish()
     }
 
+    /// The code of some instructions.
+    pub fn of<'a>(instrs: impl IntoIterator<Item = Instr<'a>>) -> Code {
+        let mut encoder = Encoder::with_capacity(0);
+        instrs.into_iter().for_each(|instr| encoder.instr(instr));
+        encoder.finish()
+    }
+
+    /// The operator of a constant expression that has just one.
+    pub fn single(&self) -> Option<Inst> {
+        let mut decoder = Decoder::new(&self.bytes);
+        let Instr::Op(inst) = decoder.next() else { return None };
+        decoder.is_done().then_some(inst)
+    }
+
+    /// The bytes that hold one of the indices.
+    #[inline]
+    pub fn span(&self, r: &Ref) -> Range<usize> {
+        let start = r.offset as usize;
+        start..start + self.bytes[start..].iter().take_while(|&&byte| byte >= 0x80).count() + 1
+    }
+
     /// The bytes with each index replaced by `renumber` of it.
     pub fn renumbered(&self, renumber: impl Fn(IndexKind, u32) -> u32) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.bytes.len() + self.refs.len());
         let mut copied = 0;
         for r in &self.refs {
             out.extend_from_slice(&self.bytes[copied..r.offset as usize]);
-            let old = self.bytes[r.offset as usize..].iter();
-            copied = r.offset as usize + old.take_while(|&&byte| byte >= 0x80).count() + 1;
+            copied = self.span(r).end;
             encode::index(&mut out, renumber(r.kind, r.index), r.role);
         }
         out.extend_from_slice(&self.bytes[copied..]);

@@ -3,8 +3,10 @@
 //! Indices never change while the passes run. A pass that removes or reorders definitions changes
 //! only [`Module::order`], and the writer renumbers.
 
+mod edit;
 mod names;
 mod read;
+mod types;
 mod uses;
 mod write;
 
@@ -56,6 +58,8 @@ pub(crate) struct TypeDef {
     pub sub: SubType,
     /// Its recursion group, which stays or goes as a whole.
     pub group: Range<u32>,
+    /// The first definition of the same type, which is the only one written.
+    pub canonical: u32,
     /// For a function type, its signature.
     pub params: Vec<Type>,
     pub results: Vec<Type>,
@@ -149,6 +153,8 @@ pub(crate) struct Module<'a> {
     pub order: ByKind<Vec<u32>>,
     /// The type `[] -> results` of each landing pad that receives several values.
     pub pad_types: FxHashMap<Vec<Type>, u32>,
+    /// The first type of each distinct recursion group, by its encoding.
+    groups: FxHashMap<Vec<u8>, u32>,
 }
 
 impl Module<'_> {
@@ -205,13 +211,13 @@ impl Module<'_> {
 }
 
 impl TypeDef {
-    pub fn new(sub: SubType, group: Range<u32>) -> TypeDef {
+    fn new(sub: SubType, group: Range<u32>, canonical: u32) -> TypeDef {
         let convert = |types: &[_]| types.iter().copied().map(value_type).collect();
         let (params, results) = match &sub.composite_type.inner {
             CompositeInnerType::Func(ty) => (convert(ty.params()), convert(ty.results())),
             _ => Default::default(),
         };
-        TypeDef { sub, group, params, results }
+        TypeDef { sub, group, canonical, params, results }
     }
 
     /// The fields of a struct, or the one element of an array.

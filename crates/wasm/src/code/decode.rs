@@ -43,6 +43,12 @@ impl<'a> Decoder<'a> {
         self.reader.eof()
     }
 
+    /// How many bytes have been read.
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.reader.current_position()
+    }
+
     /// Reads the declarations that start a body, as counts and types.
     pub fn locals(&mut self) -> Vec<(u32, Type)> {
         (0..self.u32()).map(|_| (self.u32(), self.value_type())).collect()

@@ -3,12 +3,19 @@
 use super::{BlockType, Code, Instr, NUMBER_TYPES, Ref, Role, opcode::*};
 use crate::types::heap;
 use phial_ir::{Imm, IndexKind, Inst, Op, OpInfo, Type};
+use std::ops::Range;
 use wasm_encoder::Encode;
 
 /// The length of a signed LEB128 integer.
 #[inline]
 pub(crate) fn signed_size(value: i64) -> u32 {
     (65 - (value ^ (value >> 63)).leading_zeros()).div_ceil(7)
+}
+
+/// The length of an unsigned LEB128 integer.
+#[inline]
+pub(crate) fn unsigned_size(value: u64) -> u32 {
+    (64 - (value | 1).leading_zeros()).div_ceil(7)
 }
 
 #[inline(always)]
@@ -39,6 +46,15 @@ impl Encoder {
 
     pub fn finish(self) -> Code {
         Code { bytes: self.bytes.into(), refs: self.refs.into() }
+    }
+
+    /// Appends a part of other code, which splits no index.
+    pub fn copy(&mut self, code: &Code, range: Range<usize>) {
+        let first = code.refs.partition_point(|r| (r.offset as usize) < range.start);
+        let shift = (self.bytes.len() as u32).wrapping_sub(range.start as u32);
+        let inside = code.refs[first..].iter().take_while(|r| (r.offset as usize) < range.end);
+        self.refs.extend(inside.map(|&r| Ref { offset: r.offset.wrapping_add(shift), ..r }));
+        self.bytes.extend_from_slice(&code.bytes[range]);
     }
 
     /// Writes the declarations that start a body.
@@ -169,7 +185,7 @@ impl Encoder {
     }
 
     #[inline]
-    fn index(&mut self, kind: IndexKind, value: u32, role: Role) {
+    pub fn index(&mut self, kind: IndexKind, value: u32, role: Role) {
         if kind != IndexKind::Number {
             self.refs.push(Ref { offset: self.bytes.len() as u32, index: value, kind, role });
         }
@@ -186,7 +202,7 @@ impl Encoder {
         }
     }
 
-    fn value_type(&mut self, ty: Type) {
+    pub fn value_type(&mut self, ty: Type) {
         if let Some(&(_, code)) = NUMBER_TYPES.iter().find(|number| number.0 == ty) {
             return self.bytes.push(code);
         }

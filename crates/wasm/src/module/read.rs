@@ -2,10 +2,11 @@
 
 use super::*;
 use crate::Error;
+use crate::types::heap;
 use crate::validate::validate;
 use wasmparser::{
-    CompositeType, ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncType, Payload,
-    Result, TableInit, TypeRef, ValType,
+    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, Payload, Result, TableInit,
+    TypeRef,
 };
 
 fn expression(expr: &ConstExpr<'_>) -> Result<Code> {
@@ -40,6 +41,7 @@ impl<'a> Module<'a> {
             ));
         }
         module.order = ByKind::new(|kind| (0..module.count(kind) as u32).collect());
+        module.merge_types();
         module.add_pad_types();
         Ok(module)
     }
@@ -48,9 +50,7 @@ impl<'a> Module<'a> {
         match payload {
             Payload::TypeSection(groups) => {
                 for group in groups {
-                    let (first, types) = (self.types.len() as u32, group?.into_types());
-                    let group = first..first + types.len() as u32;
-                    self.types.extend(types.map(|sub| TypeDef::new(sub, group.clone())));
+                    self.add_group(group?.into_types().collect());
                 }
             }
             Payload::ImportSection(imports) => {
@@ -159,28 +159,17 @@ impl<'a> Module<'a> {
     /// Defines the block types that landing pads may need, so that the threads that write bodies
     /// need not. They are written only if used.
     fn add_pad_types(&mut self) {
-        let exceptions = [None, Some(RefType::EXNREF), Some(RefType::EXN)];
-        for (tag, exception) in (0..self.tags.len()).flat_map(|tag| exceptions.map(|e| (tag, e))) {
-            let payload = self.types[self.tags[tag] as usize].sub.unwrap_func().params();
-            let results: Vec<ValType> =
-                payload.iter().copied().chain(exception.map(ValType::Ref)).collect();
-            let key: Vec<Type> = results.iter().copied().map(value_type).collect();
-            if key.len() > 1 && !self.pad_types.contains_key(&key) {
-                let index = self.add_func_type(FuncType::new([], results));
-                self.pad_types.insert(key, index);
+        let exceptions = [true, false].map(|nullable| Some(Type::reference(heap::EXN, nullable)));
+        for tag in 0..self.tags.len() as u32 {
+            for exception in [None].into_iter().chain(exceptions) {
+                let results: Vec<_> =
+                    self.tag_params(tag).iter().copied().chain(exception).collect();
+                if results.len() > 1 {
+                    let index = self.intern_func_type(&[], &results);
+                    self.pad_types.insert(results, index);
+                }
             }
         }
-    }
-
-    /// Defines a final function type in a group of its own.
-    pub fn add_func_type(&mut self, ty: FuncType) -> u32 {
-        let inner = CompositeInnerType::Func(ty);
-        let composite_type =
-            CompositeType { inner, shared: false, descriptor_idx: None, describes_idx: None };
-        let index = self.types.len() as u32;
-        let sub = SubType { is_final: true, supertype_idxs: Vec::new(), composite_type };
-        self.types.push(TypeDef::new(sub, index..index + 1));
-        index
     }
 }
 

@@ -17,7 +17,9 @@ impl Module<'_> {
                 // The members of a group name each other in a ring, which keeps the group whole.
                 let neighbour =
                     if index + 1 == def.group.end { def.group.start } else { index + 1 };
-                for ty in members.filter_map(definition).chain(supers).chain([neighbour]) {
+                for ty in
+                    members.filter_map(definition).chain(supers).chain([neighbour, def.canonical])
+                {
                     visit(IndexKind::Type, ty);
                 }
             }

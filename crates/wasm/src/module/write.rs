@@ -1,7 +1,7 @@
 //! Writing a module, renumbered as [`Module::order`] says.
 
 use super::*;
-use crate::code::Role;
+use crate::code::{Role, unsigned_size};
 use phial_ir::Op;
 use rayon::prelude::*;
 use std::convert::Infallible;
@@ -11,23 +11,28 @@ use wasm_encoder::{self as enc, ConstExpr, Encode, Section, SectionId};
 type Result<T> = std::result::Result<T, reencode::Error>;
 
 /// The index in the output of each definition that is written.
-pub(super) struct Numbering(ByKind<Vec<Option<u32>>>);
+pub(super) struct Numbering {
+    numbers: ByKind<Vec<Option<u32>>>,
+    canonical_types: Vec<u32>,
+}
 
 impl Numbering {
     fn new(order: &ByKind<Vec<u32>>, module: &Module<'_>) -> Numbering {
-        Numbering(ByKind::new(|kind| {
+        let numbers = ByKind::new(|kind| {
             let mut numbers = vec![None; module.count(kind)];
             (0..).zip(&order[kind]).for_each(|(new, &old)| numbers[old as usize] = Some(new));
             numbers
-        }))
+        });
+        Numbering { numbers, canonical_types: module.types.iter().map(|ty| ty.canonical).collect() }
     }
 
     /// The new index of a definition, unless it is left out or never existed.
     pub fn find(&self, kind: IndexKind, old: u32) -> Option<u32> {
-        *self.0[kind].get(old as usize)?
+        *self.numbers[kind].get(old as usize)?
     }
 
     fn get(&self, kind: IndexKind, old: u32) -> u32 {
+        let old = if kind == IndexKind::Type { self.canonical_types[old as usize] } else { old };
         self.find(kind, old).expect("whatever is used is written")
     }
 
@@ -62,7 +67,7 @@ impl Module<'_> {
     /// The binary. `warn` hears of a name section that is damaged, and so left out.
     pub fn write(&self, warn: &mut dyn FnMut(String)) -> Result<Vec<u8>> {
         let mut order = self.order.clone();
-        order[IndexKind::Type].extend(self.added_types());
+        order[IndexKind::Type] = self.written_types();
         let numbers = &Numbering::new(&order, self);
         let mut w = Writer { module: self, numbers, out: enc::Module::new().finish() };
 
@@ -93,18 +98,6 @@ impl Module<'_> {
     /// The indices in the bodies that are written.
     pub fn code_refs(&self) -> impl Iterator<Item = &crate::code::Ref> {
         self.defined(IndexKind::Func).flat_map(|func| &self.body(func).code.refs)
-    }
-
-    /// The types of landing pads that a body has come to use since the order was last set.
-    fn added_types(&self) -> Vec<u32> {
-        let mut added = Vec::new();
-        if !self.pad_types.is_empty() {
-            let mut written = vec![false; self.types.len()];
-            self.order[IndexKind::Type].iter().for_each(|&ty| written[ty as usize] = true);
-            let types = self.code_refs().filter(|r| r.kind == IndexKind::Type).map(|r| r.index);
-            added.extend(types.filter(|&ty| !std::mem::replace(&mut written[ty as usize], true)));
-        }
-        added
     }
 }
 
@@ -306,8 +299,7 @@ impl Writer<'_, '_> {
         let bodies: Vec<Vec<u8>> = funcs.par_iter().map(renumber).collect();
         if !bodies.is_empty() {
             // Written in place, as this is most of the file.
-            let prefix =
-                |len: usize| (usize::BITS - (len | 1).leading_zeros()).div_ceil(7) as usize;
+            let prefix = |len: usize| unsigned_size(len as u64) as usize;
             let size = prefix(bodies.len())
                 + bodies.iter().map(|b| prefix(b.len()) + b.len()).sum::<usize>();
             self.out.reserve(size + 6);
