@@ -38,6 +38,12 @@ impl Function {
         !made.is_empty()
     }
 
+    /// Whether a value is the result of a call that is made only for its effects, as in `f(x)`.
+    /// `uses` are the [`Function::use_counts`].
+    pub fn is_discarded(&self, value: Value, uses: &Table<Value, u32>) -> bool {
+        self[value].op == Op::Call && self[value].var.is_none() && uses[value] == 0
+    }
+
     /// The comparison that is part of a block's branch, as in `if (a < b) goto L`: it has no name,
     /// no other use, and comes last. `uses` are the [`Function::use_counts`].
     pub fn fused_comparison(&self, block: Block, uses: &Table<Value, u32>) -> Option<Value> {

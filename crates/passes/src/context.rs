@@ -1,8 +1,8 @@
 //! What a pass gets besides the function: cached analyses, the target, and someone to tell.
 
-use crate::Lattice;
+use crate::Event;
+use phial_ir::Function;
 use phial_ir::analysis::Analyses;
-use phial_ir::{Block, Function, Value, Var};
 
 /// The operators that rewrites may introduce, beyond Wasm 1.0's.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,53 +12,6 @@ pub struct Target {
     /// The output is three-address text, for people to read. Rewrites keep to its operators and
     /// reduce no strength, a constant has a name or is a literal, and loops may change shape.
     pub text: bool,
-}
-
-/// A decision that a pass made.
-#[derive(Clone, Copy, Debug)]
-pub enum Event {
-    /// SSA construction placed `phi` in `block`.
-    PhiPlaced {
-        /// The new phi, which names its variable.
-        phi: Value,
-        /// The join.
-        block: Block,
-    },
-    /// Renaming made `value` the current version of `var`.
-    Renamed {
-        /// The variable.
-        var: Var,
-        /// Its new version.
-        value: Value,
-    },
-    /// Constant propagation lowered a value in the lattice.
-    Lowered {
-        /// The value.
-        value: Value,
-        /// Where it is now.
-        to: Lattice,
-    },
-    /// Constant propagation found that an edge can run.
-    EdgeRuns {
-        /// The source.
-        from: Block,
-        /// The target.
-        to: Block,
-    },
-    /// `value` is about to be replaced by `by`, which is equal to it.
-    Replaced {
-        /// The instruction that goes.
-        value: Value,
-        /// The one that its uses get.
-        by: Value,
-    },
-    /// Dead-code elimination found that `value` is needed.
-    Live {
-        /// The instruction that stays.
-        value: Value,
-        /// The live instruction that needs it, or `None` if its own effects do.
-        because: Option<Value>,
-    },
 }
 
 /// Receives the decisions of the passes.
@@ -76,6 +29,8 @@ pub struct Context<'a> {
     pub target: Target,
     /// Who is told of each decision.
     pub observer: Listener<'a>,
+    /// Whether `coalesce` has run, so that `out-of-ssa` merges phis with their operands.
+    pub(crate) coalesces: bool,
 }
 
 /// An observer, or none: then an event costs one untaken branch.
@@ -96,6 +51,20 @@ impl<'a> Context<'a> {
     /// A context with no observer.
     pub fn new(target: Target) -> Context<'a> {
         Context { target, ..Context::default() }
+    }
+
+    /// Does `work` in this context, reporting to `observer` for that time alone.
+    pub fn observing<T>(
+        &mut self,
+        observer: &mut dyn Observer,
+        work: impl FnOnce(&mut Context<'_>) -> T,
+    ) -> T {
+        let (analyses, observer) = (std::mem::take(&mut self.analyses), Listener(Some(observer)));
+        let mut inner =
+            Context { analyses, observer, target: self.target, coalesces: self.coalesces };
+        let result = work(&mut inner);
+        (self.analyses, self.coalesces) = (inner.analyses, inner.coalesces);
+        result
     }
 
     /// The same context, reporting to `observer`.

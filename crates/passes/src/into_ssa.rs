@@ -76,6 +76,17 @@ fn find_accesses(f: &Function) -> (Vec<Access>, Table<Var, bool>) {
     (accesses, non_local)
 }
 
+/// The variables that some block reads before it writes them, each with the blocks that write it.
+pub fn non_local_names(f: &Function) -> Vec<(Var, Vec<Block>)> {
+    let (accesses, non_local) = find_accesses(f);
+    let mut writers = Table::new(f.vars.len(), Vec::new());
+    accesses
+        .iter()
+        .filter(|access| access.writes)
+        .for_each(|write| writers[write.var].push(write.block));
+    f.vars.keys().zip(writers.drain(..)).filter(|&(var, _)| non_local[var]).collect()
+}
+
 fn place_phis(f: &mut Function, doms: &DomTree, placement: Placement, observer: &mut Listener) {
     if f.blocks().all(|block| f.preds(block).len() < 2) {
         return;
@@ -160,6 +171,7 @@ fn rename(
             versions.pop_to(len);
         }
         path.push((block, versions.undo.len()));
+        observer.tell(f, Event::Entered { block, depth: path.len() - 1 });
 
         for &phi in f[block].phis.iter().filter(|&&phi| phi >= first_phi) {
             versions.push(f, f[phi].var.unwrap(), phi, observer);

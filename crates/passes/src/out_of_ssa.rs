@@ -18,6 +18,7 @@ mod ranges;
 mod timeline;
 mod webs;
 
+pub(crate) use colour::Occupancy;
 pub use colour::{Colouring, colour};
 pub use copies::{PhiCopies, PhiCopy, isolate_pad_phis, place_copies};
 pub use parallel_copy::{Step, sequence};

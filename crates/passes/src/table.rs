@@ -1,6 +1,6 @@
 //! The table of passes, which drives the pipelines, the help text and the reports.
 
-use crate::{Context, adce, copy_prop, dce, gvn, sccp, simplify_cfg};
+use crate::{Context, adce, copy_prop, dce, gvn, pre, sccp, simplify_cfg, to_variables};
 use phial_ir::Function;
 use phial_ir::analysis::Changed;
 
@@ -11,6 +11,8 @@ pub struct Pass {
     pub name: &'static str,
     /// What it does, in one line.
     pub summary: &'static str,
+    /// Whether it is a step out of SSA form, which the Wasm writer takes by itself.
+    pub leaves_ssa: bool,
     run: fn(&mut Function, &mut Context<'_>) -> Changed,
 }
 
@@ -19,7 +21,7 @@ const fn pass(
     run: fn(&mut Function, &mut Context<'_>) -> Changed,
     summary: &'static str,
 ) -> Pass {
-    Pass { name, summary, run }
+    Pass { name, summary, leaves_ssa: false, run }
 }
 
 /// Every pass over a function.
@@ -27,12 +29,25 @@ pub static PASSES: &[Pass] = &[
     pass("sccp", sccp::run, "propagate constants along the edges that can run"),
     pass("copy-prop", copy_prop::run, "replace copies and trivial phis by their source"),
     pass("gvn", gvn::run, "reuse values computed in a dominator, and apply algebraic rules"),
+    pass("pre", pre::run, "remove partial redundancies, and hoist loop invariants"),
     pass("dce", dce::run, "remove instructions that nothing observable depends on"),
     pass("adce", adce::run, "as dce, and also remove branches that decide nothing"),
     pass("simplify-cfg", simplify_cfg::run, "fold branches, skip empty blocks and merge chains"),
+    pass(
+        "out-of-ssa",
+        to_variables::out_of_ssa,
+        "replace each phi with a copy on each of its edges",
+    )
+    .for_variables(),
+    pass("coalesce", to_variables::coalesce, "give one name to values that a copy or a phi joins")
+        .for_variables(),
 ];
 
 impl Pass {
+    const fn for_variables(self) -> Pass {
+        Pass { leaves_ssa: true, ..self }
+    }
+
     /// The pass called `name`.
     pub fn named(name: &str) -> Option<&'static Pass> {
         PASSES.iter().find(|pass| pass.name == name)

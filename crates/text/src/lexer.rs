@@ -135,3 +135,10 @@ pub(crate) fn number(text: &str, span: Span) -> Result<u64, Error> {
         Err(_) => Err(span.error("this is not an integer")),
     }
 }
+
+/// An integer as the text writes it, with any sign.
+pub fn integer(text: &str) -> Result<i64, Error> {
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let value = number(digits, Span { start: 0, end: text.len() as u32 })? as i64;
+    Ok(if text.starts_with('-') { value.wrapping_neg() } else { value })
+}

@@ -28,6 +28,7 @@ mod syntax;
 mod versions;
 
 pub use error::{Error, nearest};
+pub use lexer::integer;
 pub use listing::{Listing, Name};
 pub use names::Names;
 pub use program::{Exit, MAX_SOURCE_BYTES, Procedure, Program};

@@ -95,7 +95,7 @@ impl<'a> Listing<'a> {
                 }
             }
             _ if inst.ty.arity() == 0 || (hidden && inst.op != Op::Param) => return,
-            Op::Call if uses[value] == 0 && given.is_none() => return,
+            _ if self.f.is_discarded(value, uses) => return,
             _ => self.names.push(given.map_or_else(|| self.temporary().into(), Cow::from)),
         };
         self.holders[value] = name.into();

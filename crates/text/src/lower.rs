@@ -7,12 +7,12 @@ mod phis;
 
 use crate::error::{Error, Span, count, distance, nearest};
 use crate::syntax::{Body, Expr, Label, Node, Statement, Syntax};
-use crate::versions::is_versioned;
+use crate::versions::{is_versioned, split};
 use crate::{Exit, Names, Procedure, Program};
 use labels::Labels;
 use phial_ir::{Block, Builder, Inst, Op, PrimaryMap, Type, Value, Var};
 use phis::{Operands, PendingPhi};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// What all the functions of a program share.
@@ -59,7 +59,14 @@ pub(crate) fn lower(syntax: &Syntax<'_>) -> Result<Program, Error> {
         }
     }
     let procedures = syntax.bodies.iter().map(|body| lower_body(syntax, &mut globals, body));
-    let procedures = procedures.collect::<Result<_, _>>()?;
+    let mut procedures: Vec<Procedure> = procedures.collect::<Result<_, _>>()?;
+    // A run names the inputs of all functions at once, so `x` in one must not become the `x1` of another.
+    let inputs = procedures.iter().flat_map(|procedure| &procedure.inputs[procedure.declared..]);
+    let numbered = inputs.filter(|name| split(name).1 == Some(1));
+    let stems: FxHashSet<String> = numbered.map(|name| split(name).0.into()).collect();
+    procedures
+        .iter_mut()
+        .for_each(|procedure| procedure.names.avoid_stems(&procedure.inputs, &stems));
     let mut arrays = vec![String::new(); globals.arrays.len()];
     globals.arrays.iter().for_each(|(&name, &number)| arrays[number] = name.into());
     Ok(Program { procedures, arrays, calls_its_own: true })

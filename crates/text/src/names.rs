@@ -58,6 +58,13 @@ impl Names {
             all.filter(|(stem, _)| matches!(*stem, "B" | "b")).filter_map(|l| l.1).collect();
     }
 
+    /// Keeps the versions of those `inputs` that are among `stems` from taking a bare number.
+    pub(crate) fn avoid_stems(&mut self, inputs: &[String], stems: &FxHashSet<String>) {
+        self.written_stems.extend(
+            inputs.iter().filter(|&name| stems.contains(name)).map(|name| name.as_str().into()),
+        );
+    }
+
     /// Whether the source was in SSA form already.
     pub fn written_in_ssa(&self) -> bool {
         self.written_in_ssa
@@ -127,8 +134,7 @@ impl Names {
         for block in f.blocks() {
             let fused = f.fused_comparison(block, &uses);
             for value in f.values(block) {
-                let is_unread =
-                    uses[value] == 0 && f[value].op == Op::Call && f[value].var.is_none();
+                let is_unread = f.is_discarded(value, &uses);
                 let is_nameless = f[value].ty.arity() == 0 || f.is_literal(value) || is_unread;
                 if is_nameless || fused == Some(value) || self.value(value).is_some() {
                     continue;

@@ -121,8 +121,7 @@ impl Listing<'_> {
         match self.f[value].op {
             Op::Jump if is_next(0) => vec![],
             Op::Jump => vec![self.goto(block, 0)],
-            Op::Branch if is_next(1) => vec![branch(0)],
-            Op::Branch if is_next(0) => vec![branch(1)],
+            Op::Branch if is_next(0) || is_next(1) => vec![branch(self.taken_successor(block))],
             Op::Branch => vec![branch(0), self.goto(block, 1)],
             Op::Exit => vec![self.exit(value)],
             _ if succs.is_empty() => vec![self.expression(value)],
@@ -131,6 +130,12 @@ impl Listing<'_> {
                 vec![format!("{} goto {targets}", self.expression(value))]
             }
         }
+    }
+
+    /// The successor that a branch is written to jump to when its condition is true.
+    pub fn taken_successor(&self, block: Block) -> usize {
+        let is_next = |i: usize| self.f.succs(block)[i].block == block.next();
+        usize::from(is_next(0) && !is_next(1))
     }
 
     pub(crate) fn goto(&self, block: Block, successor: usize) -> String {

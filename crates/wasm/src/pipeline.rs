@@ -92,7 +92,8 @@ impl Pipeline {
     /// The name and the summary of each pass that applies to Wasm.
     pub fn known_passes() -> impl Iterator<Item = (&'static str, &'static str)> {
         let over_modules = MODULE_PASSES.iter().map(|pass| (pass.name, pass.summary));
-        PASSES.iter().map(|pass| (pass.name, pass.summary)).chain(over_modules)
+        let in_ssa = PASSES.iter().filter(|pass| !pass.leaves_ssa);
+        in_ssa.map(|pass| (pass.name, pass.summary)).chain(over_modules)
     }
 }
 
@@ -116,7 +117,7 @@ impl FromStr for Pipeline {
                 stages.push(Stage::Module(pass));
                 continue;
             }
-            let pass = Pass::named(name);
+            let pass = Pass::named(name).filter(|pass| !pass.leaves_ssa);
             if pass.is_none() && name != "none" {
                 let names = Pipeline::known_passes().map(|(name, _)| name).chain(["none"]);
                 let nearest = names.min_by_key(|known| strsim::levenshtein(known, name));

@@ -85,6 +85,12 @@ impl Loops {
         self.depth[block]
     }
 
+    /// Whether the loop that `header` heads holds `block`.
+    pub fn contains(&self, header: Block, block: Block) -> bool {
+        let mut around = std::iter::successors(self.innermost(block), |&inner| self.parent(inner));
+        around.find(|&found| self.depth(found) <= self.depth(header)) == Some(header)
+    }
+
     /// Whether every cycle is entered through one block.
     pub fn is_reducible(&self) -> bool {
         self.reducible

@@ -28,7 +28,7 @@ const RUN: usize = 32;
 const STEPS_PER_POINT: usize = 32;
 
 /// The colours in use at each point.
-struct Occupancy {
+pub(crate) struct Occupancy {
     /// The colours that were marked at the point itself.
     points: Vec<u64>,
     /// For each run, the colours that cover all of it and those that cover any of it.
@@ -36,6 +36,10 @@ struct Occupancy {
 }
 
 impl Occupancy {
+    pub fn new(points: usize) -> Occupancy {
+        Occupancy { points: vec![0; points], runs: vec![(0, 0); points.div_ceil(RUN)] }
+    }
+
     fn clear(&mut self, points: usize) {
         self.points.clear();
         self.points.resize(points, 0);
@@ -52,7 +56,7 @@ impl Occupancy {
     }
 
     /// Those of `colours` that are free throughout `ranges`.
-    fn free(&self, ranges: &[Range], mut colours: u64) -> u64 {
+    pub fn free(&self, ranges: &[Range], mut colours: u64) -> u64 {
         for (run, points) in ranges.iter().flat_map(Self::pieces) {
             let (all, any) = self.runs[run];
             colours &= !match points.len() {
@@ -66,7 +70,7 @@ impl Occupancy {
         colours
     }
 
-    fn mark(&mut self, ranges: &[Range], colour: u64) {
+    pub fn mark(&mut self, ranges: &[Range], colour: u64) {
         for (run, points) in ranges.iter().flat_map(Self::pieces) {
             self.runs[run].1 |= colour;
             match points.len() {
@@ -94,7 +98,7 @@ pub fn colour(f: &Function, webs: &Webs) -> Colouring {
     waiting.sort_unstable();
 
     let mut types = f.params.clone();
-    let mut used = Occupancy { points: Vec::new(), runs: Vec::new() };
+    let mut used = Occupancy::new(0);
     let (mut base, points) = (0, webs.timeline.point_count());
     let mut budget = STEPS_PER_POINT * points;
     while !waiting.is_empty() && budget > points {

@@ -80,6 +80,12 @@ impl Timeline {
         self.now += 1;
     }
 
+    /// A point at which the current block neither reads nor writes.
+    pub fn pause(&mut self) -> Point {
+        self.now += 1;
+        self.now - 1
+    }
+
     /// The first point of a block.
     #[inline]
     pub fn start(&self, block: Block) -> Point {

@@ -93,6 +93,11 @@ impl Webs {
         (0..self.web_of.len() as u32).filter(|&name| self.web_of[name as usize] == name)
     }
 
+    /// The timeline that the ranges are on.
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
     /// A number above every web's.
     pub fn bound(&self) -> usize {
         self.web_of.len()

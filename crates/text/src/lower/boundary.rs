@@ -27,11 +27,11 @@ pub(super) fn find_inputs(
     let mut accesses = Vec::new();
     for block in f.blocks() {
         for &value in &f[block].insts {
-            let var = f[value].variable();
+            let var = || f[value].variable();
             match f[value].op {
-                Op::GetVar if is_gated[value] && variables[var].assignments > 0 => {}
-                Op::GetVar => accesses.push((var, block, Access::Read)),
-                Op::SetVar => accesses.push((var, block, Access::Define)),
+                Op::GetVar if is_gated[value] && variables[var()].assignments > 0 => {}
+                Op::GetVar => accesses.push((var(), block, Access::Read)),
+                Op::SetVar => accesses.push((var(), block, Access::Define)),
                 _ => {}
             }
         }
