@@ -1,7 +1,11 @@
 //! `phial opt`.
 
 use crate::output::{self, tell};
-use anyhow::{Context, Result};
+use crate::source::Source;
+use crate::transform;
+use anyhow::{Context, Result, ensure};
+use phial::Schedule;
+use phial::passes::PASSES;
 use phial::wasm::{self, Level, Options, Pipeline};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -11,17 +15,21 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 #[command(after_help = passes_help(), args_override_self = true)]
 pub struct Args {
-    /// The module, as .wasm or .wat
+    /// The module, as .wasm or .wat, or three-address text
     input: PathBuf,
-    /// Where to write the result; it may be the input, or `-` for standard output
+    /// Where to write the result; it may be the input, or `-` for standard output, where
+    /// three-address text goes by default
     #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    output: Option<PathBuf>,
     /// The level: 0 to 4 for speed, s or z for size. -O alone is -Os
     #[arg(short = 'O', value_name = "LEVEL", default_value = "s", value_parser = level)]
     level: Level,
     /// Run just these passes; `none` only goes into SSA and out
     #[arg(long, value_name = "A,B,C")]
-    passes: Option<Pipeline>,
+    passes: Option<String>,
+    /// For three-address text, say why at each step, in comments
+    #[arg(long)]
+    explain: bool,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -49,10 +57,12 @@ fn level(name: &str) -> Result<Level, &'static str> {
 }
 
 fn passes_help() -> String {
-    let rows: String =
-        Pipeline::known_passes().map(|(name, what)| format!("\n  {name:<16} {what}")).collect();
+    let row = |(name, what): (&str, &str)| format!("\n  {name:<16} {what}");
+    let rows: String = Pipeline::known_passes().map(row).collect();
+    let for_text = PASSES.iter().filter(|pass| pass.leaves_ssa);
+    let for_text: String = for_text.map(|pass| row((pass.name, pass.summary))).collect();
     format!(
-        "Passes:{rows}\n\nEvery standard feature is read without a flag; --enable-* is accepted and ignored."
+        "Passes:{rows}\n\nFor three-address text only:{for_text}\n\nEvery standard feature is read without a flag; --enable-* is accepted and ignored."
     )
 }
 
@@ -64,11 +74,16 @@ pub fn normalize(args: impl Iterator<Item = OsString>) -> impl Iterator<Item = O
 
 /// Runs the command.
 pub fn run(args: &Args) -> Result<()> {
-    let name = args.input.display();
-    let input = std::fs::read(&args.input).with_context(|| format!("cannot read {name}"))?;
+    let source = Source::read(&args.input)?;
+    if !source.is_wasm {
+        return run_on_text(args, &source);
+    }
+    let Source { name, bytes: input, .. } = source;
+    let destination = args.output.as_ref().context("a module needs --output <FILE>")?;
+    ensure!(!args.explain, "--explain is for three-address text, and {name} is WebAssembly");
     let mut options = Options::default();
     options.level = args.level;
-    options.passes = args.passes.clone();
+    options.passes = args.passes.as_deref().map(str::parse).transpose()?;
     options.threads = args.threads;
     options.keep_names = args.keep_names;
     options.strip_debug = args.strip_debug;
@@ -77,7 +92,7 @@ pub fn run(args: &Args) -> Result<()> {
     let optimized = wasm::optimize(&input, &options).with_context(|| name.to_string())?;
 
     let text = args.text.then(|| wasm::to_text(&optimized.bytes)).transpose()?;
-    output::write(&args.output, text.as_ref().map_or(&optimized.bytes, |text| text.as_bytes()))?;
+    output::write(destination, text.as_ref().map_or(&optimized.bytes, |text| text.as_bytes()))?;
     for warning in &optimized.warnings {
         tell(format_args!("warning: {name}: {warning}"));
     }
@@ -88,4 +103,20 @@ pub fn run(args: &Args) -> Result<()> {
     let change = 100.0 * (after as f64 / before as f64 - 1.0);
     tell(format_args!("{name}: {before} -> {after} bytes ({change:+.1}%)"));
     Ok(())
+}
+
+fn run_on_text(args: &Args, source: &Source) -> Result<()> {
+    let for_wasm = args.keep_names || args.strip_debug || args.text || args.verify || args.report;
+    ensure!(
+        !for_wasm,
+        "{}: -g, -S, --strip-debug, --verify and --report are for WebAssembly",
+        source.name
+    );
+    let schedule = match (&args.passes, args.level) {
+        (Some(list), _) => list.parse()?,
+        (None, Level::O0) => Schedule::level(0),
+        (None, Level::O1) => Schedule::level(1),
+        (None, _) => Schedule::level(2),
+    };
+    transform::opt(source, &schedule, args.explain, args.output.as_deref())
 }

@@ -1,0 +1,80 @@
+//! Reading the input of the commands that work on text.
+
+use anyhow::{Context, Result, anyhow, bail};
+use phial::text::{Procedure, Program};
+use phial::{Error, Session};
+use std::io::Read;
+use std::path::Path;
+
+/// An input file.
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    /// Its content.
+    pub bytes: Vec<u8>,
+    /// Whether it is WebAssembly, by its extension or else by how it starts.
+    pub is_wasm: bool,
+}
+
+impl Source {
+    /// Reads a file, where `-` is standard input.
+    pub fn read(path: &Path) -> Result<Source> {
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
+        let mut bytes = Vec::new();
+        let read = match is_stdin {
+            true => std::io::stdin().read_to_end(&mut bytes),
+            false => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+        };
+        read.with_context(|| format!("cannot read {name}"))?;
+        let is_wasm = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+            Some(extension) if extension == "wasm" || extension == "wat" || extension == "wast" => {
+                true
+            }
+            Some(extension) if extension == "tac" => false,
+            _ => [&b"\0asm"[..], b"(", b";;"]
+                .iter()
+                .any(|start| bytes.trim_ascii_start().starts_with(start)),
+        };
+        Ok(Source { name, bytes, is_wasm })
+    }
+
+    fn text(&self) -> std::borrow::Cow<'_, str> {
+        encoding_rs::UTF_8.decode(&self.bytes).0
+    }
+
+    /// The three-address program in the file.
+    pub fn program(&self) -> Result<Program> {
+        if self.is_wasm {
+            bail!("{}: this is WebAssembly, and the command takes three-address text", self.name);
+        }
+        Program::parse(&self.text()).map_err(|error| self.report(error))
+    }
+
+    /// A session on the whole program, or on one function of it or of a module.
+    pub fn session(&self, function: Option<&str>) -> Result<Session> {
+        if !self.is_wasm {
+            let mut session = Session::new(self.program()?);
+            let only = function.map(|name| session.program.find(name)).transpose();
+            session.only = only.map_err(|error| self.report(error))?;
+            return Ok(session);
+        }
+        let name = function
+            .with_context(|| format!("{}: choose a function with --function NAME", self.name))?;
+        let body = phial::wasm::function(&self.bytes, name).with_context(|| self.name.clone())?;
+        let locals: Vec<String> =
+            (0..body.vars.len()).map(|index| format!("local{index}")).collect();
+        let title = name.replace(char::is_control, "\u{fffd}");
+        Ok(Session::new(Procedure::new(&title, body, locals.iter().map(String::as_str)).into()))
+    }
+
+    /// An error about this file, with the line that it is about.
+    pub fn report(&self, error: impl Into<Error>) -> anyhow::Error {
+        match error.into() {
+            Error::Text(error) => {
+                anyhow!("{}", error.render(&self.name, &self.text()).trim_start_matches("error: "))
+            }
+            error => anyhow!("{}: {error}", self.name),
+        }
+    }
+}
