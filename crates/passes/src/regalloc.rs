@@ -84,8 +84,9 @@ pub fn allocate_registers(
         return Err(AllocationError::Unsupported(op));
     }
     cx.analyses.invalidate(Changed::Cfg.when(f.remove_unreachable_blocks()));
-    let original = f.clone();
+    // A copy never interferes with its source, so coalescing starts by merging them all.
     copy_prop::run(f, cx);
+    let original = f.clone();
     let in_memory = spill::spill(f, cx, registers as usize)?;
 
     let mut webs = Webs::new(f, to_variables::timeline(f, |_, _, _| {}));

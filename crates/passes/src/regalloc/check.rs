@@ -35,7 +35,7 @@ struct Checker<'a> {
 }
 
 /// Proves that `after` computes what the SSA function `before` does, within the rules of `allocation`.
-/// An operation must have the same [`Value`] in both.
+/// `before` must have no copy, and an operation must have the same [`Value`] in both.
 pub fn check_allocation(
     before: &Function,
     after: &Function,
@@ -159,8 +159,7 @@ impl Checker<'_> {
             };
         };
         let expected = before[original].insts.iter().copied();
-        let expected =
-            expected.filter(|&value| before[value].op != Op::Copy && !before.is_literal(value));
+        let expected = expected.filter(|&value| !before.is_literal(value));
         let describe =
             |value: Value| (value, before[value].op, before[value].imm, before.args(value).len());
         let target = |edge: &phial_ir::Edge| {
@@ -208,7 +207,6 @@ impl Checker<'_> {
 
     /// Checks that the instruction `actual` gives the value that was `claimed`.
     fn expect(&self, claimed: Value, actual: Value) -> Result<(), String> {
-        let claimed = self.through_copies(claimed);
         let bits = self.before.number(claimed);
         let holds =
             if bits.is_some() { bits == self.after.number(actual) } else { claimed == actual };
@@ -217,7 +215,6 @@ impl Checker<'_> {
 
     /// What `value` is called at the far end of an edge into `block`.
     fn across(&self, block: Block, pred: Block, index: u32, value: Value) -> Value {
-        let value = self.through_copies(value);
         if self.before[value].op != Op::Phi || Some(self.homes[value]) != self.originals[block] {
             return value;
         }
@@ -227,12 +224,5 @@ impl Checker<'_> {
                 (self.originals[edge.block].expect("a new block is on an edge"), edge.index)
             });
         self.before.args(value)[self.before.succs(source)[index as usize].index as usize]
-    }
-
-    fn through_copies(&self, mut value: Value) -> Value {
-        while self.before[value].op == Op::Copy {
-            value = self.before.args(value)[0];
-        }
-        value
     }
 }

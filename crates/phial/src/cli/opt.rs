@@ -1,7 +1,7 @@
 //! `phial opt`.
 
 use crate::output::{self, tell};
-use crate::source::Source;
+use crate::source::{Language, Source};
 use crate::transform;
 use anyhow::{Context, Result, ensure};
 use phial::Schedule;
@@ -75,7 +75,7 @@ pub fn normalize(args: impl Iterator<Item = OsString>) -> impl Iterator<Item = O
 /// Runs the command.
 pub fn run(args: &Args) -> Result<()> {
     let source = Source::read(&args.input)?;
-    if !source.is_wasm {
+    if source.language == Some(Language::Tac) {
         return run_on_text(args, &source);
     }
     let Source { name, bytes: input, .. } = source;

@@ -12,8 +12,17 @@ pub struct Source {
     pub name: String,
     /// Its content.
     pub bytes: Vec<u8>,
-    /// Whether it is WebAssembly, by its extension or else by how it starts.
-    pub is_wasm: bool,
+    /// Its language, by its extension or else by how it starts; `None` if it is empty or not text.
+    pub language: Option<Language>,
+}
+
+/// The languages that are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// WebAssembly, as a binary or as text.
+    Wasm,
+    /// Three-address text.
+    Tac,
 }
 
 impl Source {
@@ -27,16 +36,22 @@ impl Source {
             false => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
         };
         read.with_context(|| format!("cannot read {name}"))?;
-        let is_wasm = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "wasm" || extension == "wat" || extension == "wast" => {
-                true
-            }
-            Some(extension) if extension == "tac" => false,
-            _ => [&b"\0asm"[..], b"(", b";;"]
-                .iter()
-                .any(|start| bytes.trim_ascii_start().starts_with(start)),
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let language = match extension.to_str() {
+            Some("wasm" | "wat" | "wast") => Some(Language::Wasm),
+            Some("tac") => Some(Language::Tac),
+            _ if bytes.starts_with(b"\0asm") => Some(Language::Wasm),
+            _ => match encoding_rs::UTF_8.decode(&bytes) {
+                (text, ..) if text.trim_start().starts_with(['(', ';']) => Some(Language::Wasm),
+                (text, _, is_damaged) => (!text.is_empty() && !is_damaged).then_some(Language::Tac),
+            },
         };
-        Ok(Source { name, bytes, is_wasm })
+        Ok(Source { name, bytes, language })
+    }
+
+    /// Whether it is WebAssembly.
+    pub fn is_wasm(&self) -> bool {
+        self.language == Some(Language::Wasm)
     }
 
     fn text(&self) -> std::borrow::Cow<'_, str> {
@@ -45,7 +60,7 @@ impl Source {
 
     /// The three-address program in the file.
     pub fn program(&self) -> Result<Program> {
-        if self.is_wasm {
+        if self.is_wasm() {
             bail!("{}: this is WebAssembly, and the command takes three-address text", self.name);
         }
         Program::parse(&self.text()).map_err(|error| self.report(error))
@@ -53,7 +68,7 @@ impl Source {
 
     /// A session on the whole program, or on one function of it or of a module.
     pub fn session(&self, function: Option<&str>) -> Result<Session> {
-        if !self.is_wasm {
+        if !self.is_wasm() {
             let mut session = Session::new(self.program()?);
             let only = function.map(|name| session.program.find(name)).transpose();
             session.only = only.map_err(|error| self.report(error))?;

@@ -57,7 +57,7 @@ pub fn ssa(args: &SsaArgs) -> Result<()> {
 /// Runs `phial regalloc`.
 pub fn regalloc(args: &RegallocArgs) -> Result<()> {
     let source = Source::read(&args.file)?;
-    if source.is_wasm {
+    if source.is_wasm() {
         bail!("{}: registers are allocated for three-address text, not WebAssembly", source.name);
     }
     args.common.apply(&source, |session| {
