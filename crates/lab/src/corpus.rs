@@ -10,6 +10,7 @@ use crate::optimizer::Setting;
 use crate::{files, wasi};
 
 /// One command of a corpus.
+#[derive(Clone)]
 pub struct Program {
     /// The file's name without its extension.
     pub name: String,
@@ -30,12 +31,30 @@ impl Program {
         Ok(programs)
     }
 
+    /// Whether there is a `.stdout` to check a run against.
+    pub fn is_runnable(&self) -> bool {
+        self.stdout().exists()
+    }
+
     /// Checks that `module`, a version of this program, prints the right text and exits with 0.
     pub fn check(&self, module: &[u8]) -> Result<()> {
-        let expected = files::read(&self.path.with_extension("stdout"))?;
-        let run = wasi::run(module, wasi::AMPLE_FUEL)?;
+        self.judge(&wasi::run(module, wasi::AMPLE_FUEL)?)
+    }
+
+    /// Checks that `run` printed the right text and exited with 0.
+    pub fn judge(&self, run: &wasi::Run) -> Result<()> {
+        let expected = files::read(&self.stdout())?;
         ensure!(run.end == wasi::End::Exit(0) && run.stdout == expected, "the run gave {run}");
         Ok(())
+    }
+
+    /// Where a folder of outputs has this program's.
+    pub fn path_in(&self, folder: &Path) -> PathBuf {
+        folder.join(format!("{}.wasm", self.name))
+    }
+
+    fn stdout(&self) -> PathBuf {
+        self.path.with_extension("stdout")
     }
 }
 

@@ -15,10 +15,19 @@ pub static FUZZING: LazyLock<Engine> = LazyLock::new(|| {
     build(&config)
 });
 
-fn config() -> Config {
+/// For timing: optimized code with nothing added to it, as users run it.
+pub static TIMING: LazyLock<Engine> =
+    LazyLock::new(|| build(features().cranelift_opt_level(OptLevel::Speed)));
+
+fn features() -> Config {
     let mut config = Config::new();
     config.wasm_gc(true).wasm_function_references(true).wasm_exceptions(true);
     config.wasm_threads(true).shared_memory(true).wasm_wide_arithmetic(true);
+    config
+}
+
+fn config() -> Config {
+    let mut config = features();
     config.relaxed_simd_deterministic(true).wasm_backtrace_max_frames(None);
     // Compiling dominates every check, and nothing runs long enough to need a collection.
     config.cranelift_opt_level(OptLevel::None).collector(Collector::Null);
@@ -39,5 +48,5 @@ fn build(config: &Config) -> Engine {
 
 /// Lets the code in `store` run about `instructions` more instructions.
 pub fn refuel<T>(store: &mut Store<T>, instructions: u64) {
-    store.set_fuel(instructions).expect("every engine here consumes fuel");
+    store.set_fuel(instructions).expect("only the engine for timing has no fuel");
 }

@@ -1,5 +1,7 @@
 //! The command line of the checks and benchmarks.
 
+mod measurements;
+
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};
@@ -10,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser, ValueEnum};
-use phial_lab::bench::{self, Tool};
 use phial_lab::campaign::{Campaign, Tally};
 use phial_lab::corpus::{self, Program};
 use phial_lab::csmith::{self, Toolchain};
@@ -42,30 +43,8 @@ enum Command {
         /// The module, in binary or text
         file: PathBuf,
     },
-    /// Compare time, memory and size with wasm-opt's
-    Bench {
-        #[command(flatten)]
-        corpus: Corpus,
-        #[command(flatten)]
-        subject: Subject,
-        /// Print only phial's sizes, without wasm-opt and without running anything
-        #[arg(long)]
-        sizes: bool,
-        /// The native wasm-opt
-        #[arg(long, value_name = "PATH", default_value = "wasm-opt")]
-        wasm_opt: PathBuf,
-    },
-    /// Check that phial scales on modules of awkward shapes
-    Shapes {
-        /// The script that generates the shapes
-        #[arg(default_value = "../shared/shapes.py")]
-        script: PathBuf,
-        /// Take only the shapes whose name contains this (repeatable)
-        #[arg(long, value_name = "PART")]
-        only: Vec<String>,
-        #[command(flatten)]
-        subject: Subject,
-    },
+    #[command(flatten)]
+    Measurement(measurements::Command),
     /// Check generated modules before and after, and shrink any that differ [default: O3, Oz, none]
     Fuzz {
         #[command(flatten)]
@@ -105,7 +84,7 @@ enum Command {
     },
     /// Run a command and print its wall seconds, CPU seconds and peak MiB
     #[command(hide = true)]
-    Measure { program: OsString, arguments: Vec<OsString> },
+    Measure { limit: u64, program: OsString, arguments: Vec<OsString> },
 }
 
 #[derive(Args)]
@@ -155,8 +134,9 @@ impl Seeds {
     }
 }
 
+/// Which real programs to take.
 #[derive(Args)]
-struct Corpus {
+pub struct Corpus {
     /// A folder of NAME.wasm, each beside the NAME.stdout that it prints
     folder: PathBuf,
     /// Take only the modules whose name contains this (repeatable)
@@ -170,26 +150,6 @@ impl Corpus {
     }
 }
 
-#[derive(Args)]
-struct Subject {
-    /// The level (Oz) or the list of passes (none; sccp,gvn) to measure
-    #[arg(long, alias = "passes", value_name = "SETTING", default_value = "Oz")]
-    #[arg(allow_hyphen_values = true)]
-    at: Setting,
-    /// The phial binary [default: build the workspace's for release]
-    #[arg(long, value_name = "PATH")]
-    phial: Option<PathBuf>,
-    /// Time each command this often, and keep its fastest run
-    #[arg(long, default_value_t = 1)]
-    runs: u32,
-}
-
-impl Subject {
-    fn tool(&self) -> Result<Tool> {
-        Tool::phial(self.phial.clone(), &self.at)
-    }
-}
-
 fn main() -> Result<ExitCode> {
     print_each_panic_once();
     let failures = match Command::parse() {
@@ -198,17 +158,7 @@ fn main() -> Result<ExitCode> {
             corpus::run(&corpus.programs()?, &settings.or(Setting::all))?
         }
         Command::Run { file } => return run_command(&files::read(&file)?),
-        Command::Bench { corpus, subject, sizes: true, .. } => {
-            bench::sizes(&corpus.folder, &corpus.programs()?, &subject.tool()?)?;
-            0
-        }
-        Command::Bench { corpus, subject, wasm_opt, .. } => {
-            let tools = [&subject.tool()?, &Tool::wasm_opt(wasm_opt, &subject.at)];
-            bench::compare(&corpus.folder, &corpus.programs()?, tools, subject.runs)?
-        }
-        Command::Shapes { script, only, subject } => {
-            bench::shapes::run(&script, &only, &subject.tool()?, subject.runs)?
-        }
+        Command::Measurement(command) => command.run()?,
         Command::Fuzz { seeds, generator, settings } => {
             let generators = if generator.is_empty() { &Generator::MIX[..] } else { &generator };
             seeds
@@ -231,8 +181,8 @@ fn main() -> Result<ExitCode> {
                 (Toolchain { clang, include }, settings.or(Setting::extremes));
             seeds.run(|campaign| csmith::run(campaign, &toolchain, &settings))?
         }
-        Command::Measure { program, arguments } => {
-            process::report_usage(&program, &arguments)?;
+        Command::Measure { limit, program, arguments } => {
+            process::report_usage(&program, &arguments, limit)?;
             0
         }
     };

@@ -4,15 +4,14 @@
 //! a fresh `lab measure` stands between: it starts the command and reports on its only child.
 
 use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::signal::Signal;
 use nix::sys::time::TimeValLike;
-
-/// The kernel ends a measured command after this much CPU time.
-const CPU_SECONDS_LIMIT: u64 = 600;
 
 /// What one run of a command cost.
 #[derive(Clone, Copy)]
@@ -25,21 +24,28 @@ pub struct Usage {
     pub memory: f64,
 }
 
+/// A command reached its limit of CPU time.
+#[derive(Debug, thiserror::Error)]
+#[error("out of time")]
+pub struct OutOfTime;
+
 /// Runs `command` to its end and returns its standard output. It must succeed.
 pub fn output(command: &mut Command) -> Result<Vec<u8>> {
     let program = command.get_program().display().to_string();
     let Output { status, stdout, stderr } =
         command.output().with_context(|| format!("cannot start {program}"))?;
+    ensure!(status.signal() != Some(Signal::SIGXCPU as i32), OutOfTime);
     ensure!(status.success(), "{program}: {status}: {}", String::from_utf8_lossy(&stderr).trim());
     Ok(stdout)
 }
 
 /// Runs the command line `words` `runs` times, and returns the usage of the fastest run.
-pub fn measure(words: &[OsString], runs: u32) -> Result<Usage> {
+/// A run that takes `limit` seconds of CPU time is ended, with [`OutOfTime`].
+pub fn measure(words: &[OsString], runs: u32, limit: u64) -> Result<Usage> {
     let once = |_| {
         let mut command = Command::new(std::env::current_exe()?);
-        let reply = output(command.args(["measure", "--"]).args(words))?;
-        let [wall, cpu, memory] = serde_json::from_slice(&reply)?;
+        let reply = output(command.args(["measure", &limit.to_string(), "--"]).args(words))?;
+        let [wall, cpu, memory] = serde_json::from_slice::<Option<_>>(&reply)?.ok_or(OutOfTime)?;
         Ok(Usage { wall, cpu, memory })
     };
     let usages = (0..runs).map(once).collect::<Result<Vec<_>>>()?;
@@ -47,10 +53,18 @@ pub fn measure(words: &[OsString], runs: u32) -> Result<Usage> {
 }
 
 /// The body of `lab measure`: runs `program` and prints its usage for [`measure`].
-pub fn report_usage(program: &OsString, arguments: &[OsString]) -> Result<()> {
-    setrlimit(Resource::RLIMIT_CPU, CPU_SECONDS_LIMIT, CPU_SECONDS_LIMIT)?;
+pub fn report_usage(program: &OsString, arguments: &[OsString], limit: u64) -> Result<()> {
+    // The soft limit sends the signal that tells this end from any other; it would dump core.
+    setrlimit(Resource::RLIMIT_CPU, limit, limit.saturating_mul(2))?;
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
     let start = Instant::now();
-    output(Command::new(program).args(arguments))?;
+    match output(Command::new(program).args(arguments)) {
+        Err(error) if error.is::<OutOfTime>() => {
+            println!("null");
+            return Ok(());
+        }
+        ended => ended?,
+    };
     let wall = start.elapsed().as_secs_f64();
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     let cpu = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;

@@ -59,12 +59,18 @@ struct Host {
 
 /// Runs the command `module` for at most about `fuel` instructions.
 pub fn run(module: &[u8], fuel: u64) -> Result<Run> {
-    let module = Module::new(&GENERAL, module)?;
+    run_compiled(&Module::new(&GENERAL, module)?, Some(fuel))
+}
+
+/// Runs a compiled command, with `fuel` exactly if its engine counts that.
+pub(crate) fn run_compiled(module: &Module, fuel: Option<u64>) -> Result<Run> {
     let random = fastrand::Rng::with_seed(0);
     let host = Host { stdout: Vec::new(), stderr: Vec::new(), nanoseconds: 1 << 60, random };
-    let mut store = Store::new(&GENERAL, host);
-    refuel(&mut store, fuel);
-    let ended = link(&module)?.instantiate(&mut store, &module).and_then(|instance| {
+    let mut store = Store::new(module.engine(), host);
+    if let Some(fuel) = fuel {
+        refuel(&mut store, fuel);
+    }
+    let ended = link(module)?.instantiate(&mut store, module).and_then(|instance| {
         instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())
     });
     let end = match ended {
@@ -79,7 +85,7 @@ pub fn run(module: &[u8], fuel: u64) -> Result<Run> {
 }
 
 fn link(module: &Module) -> Result<Linker<Host>> {
-    let mut linker = Linker::new(&GENERAL);
+    let mut linker = Linker::new(module.engine());
     linker.allow_shadowing(true);
     for import in module.imports().filter(|import| import.module() == "wasi_snapshot_preview1") {
         let ExternType::Func(ty) = import.ty() else { continue };

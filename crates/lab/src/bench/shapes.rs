@@ -57,7 +57,7 @@ pub fn run(script: &Path, only: &[String], phial: &Tool, runs: u32) -> Result<us
         ];
         let faults: Vec<_> = faults.iter().filter(|it| it.0).map(|it| it.1).collect();
         failures += usize::from(!faults.is_empty());
-        let seconds = |value: f64| Cell::text(format!("{value:.3}"));
+        let seconds = |value: f64| Cell::number(value, 3);
         let cells = [
             Cell::text(usual * SCALE),
             Cell::text(large.before),
@@ -95,7 +95,7 @@ impl Trial {
         let input = without_custom_sections(&wat::parse_str(text)?)?;
         let file = tempfile::NamedTempFile::with_suffix(".wasm")?;
         std::fs::write(&file, &input)?;
-        let (output, usage) = phial.run(file.path(), runs)?;
+        let (output, usage) = phial.measure(file.path(), runs)?;
         let same_values = values(&input, n)? == values(&output, n)?;
         Ok(Self { before: input.len(), after: output.len(), usage, same_values })
     }

@@ -17,13 +17,18 @@ impl Cell {
         Self::Text(value.to_string())
     }
 
+    /// A number with `digits` digits after the point.
+    pub fn number(value: f64, digits: usize) -> Self {
+        Self::Text(format!("{value:.digits$}"))
+    }
+
     /// `part / whole`.
     pub fn ratio(part: usize, whole: usize) -> Self {
         Self::Ratio(part as f64 / whole as f64)
     }
 }
 
-/// A table with one named row for each module.
+/// A table with named rows.
 pub struct Table {
     header: Vec<String>,
     rows: Vec<(String, Vec<Cell>)>,
@@ -42,21 +47,39 @@ impl Table {
         self.rows.push((name.into(), cells.into_iter().collect()));
     }
 
+    /// The ratios in `column`, with their rows' names. Column 0 is the first after the names.
+    pub fn ratios(&self, column: usize) -> impl Iterator<Item = (&str, f64)> {
+        self.rows.iter().filter_map(move |(name, cells)| match cells[column] {
+            Cell::Ratio(ratio) => Some((name.as_str(), ratio)),
+            Cell::Text(_) => None,
+        })
+    }
+
+    /// The geometric mean of the ratios in `column`, over the rows whose name `counts`.
+    pub fn mean(&self, column: usize, counts: impl Fn(&str) -> bool) -> Option<f64> {
+        let logs: Vec<_> =
+            self.ratios(column).filter(|it| counts(it.0)).map(|it| it.1.ln()).collect();
+        (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+    }
+
     /// Adds the geometric mean of each ratio column, over the rows whose name `counts`.
-    pub fn push_mean(&mut self, title: &str, counts: impl Fn(&str) -> bool) {
-        let mean = |column: usize| {
-            let cells = self.rows.iter().filter(|row| counts(&row.0)).map(|row| &row.1[column]);
-            let logs: Vec<_> = cells
-                .filter_map(|cell| if let Cell::Ratio(it) = cell { Some(it.ln()) } else { None })
-                .collect();
-            match logs.len() {
-                0 => Cell::text(""),
-                count => Cell::Ratio((logs.iter().sum::<f64>() / count as f64).exp()),
-            }
-        };
+    fn push_mean(&mut self, title: &str, counts: impl Fn(&str) -> bool) {
+        let mean = |column| self.mean(column, &counts).map_or(Cell::text(""), Cell::Ratio);
         let cells = (0..self.header.len() - 1).map(mean).collect();
         self.means.push((format!("**{title}**"), cells));
     }
+
+    /// Adds the means over all modules, and over the optimized builds.
+    pub fn with_means(mut self) -> Self {
+        self.push_mean("geometric mean", |_| true);
+        self.push_mean("optimized builds", is_optimized_build);
+        self
+    }
+}
+
+/// Whether the compiler had optimized the module of this name.
+pub fn is_optimized_build(name: &str) -> bool {
+    !name.split('-').any(|it| it == "O0" || it == "debug")
 }
 
 impl fmt::Display for Table {

@@ -6,50 +6,85 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::features;
 use crate::files;
 use crate::optimizer::Setting;
 use crate::process::{self, Usage};
 
-/// wasm-opt needs each feature named: with `-all` it may write what engines reject.
-const WASM_OPT_FEATURES: [&str; 7] = [
-    "bulk-memory",
-    "sign-ext",
-    "nontrapping-float-to-int",
-    "multivalue",
-    "reference-types",
-    "simd",
-    "exception-handling",
-];
+/// What becomes of the names of functions. DWARF always goes.
+#[derive(Clone, Copy)]
+pub enum Names {
+    /// They go, as in every measurement of size or time.
+    Drop,
+    /// They stay, to match functions by.
+    Keep,
+}
 
 /// A command line that lacks only its input and output.
-pub struct Tool(Vec<OsString>);
+#[derive(Clone)]
+pub struct Tool {
+    words: Vec<OsString>,
+    is_wasm_opt: bool,
+    /// Seconds of CPU time for one run.
+    limit: u64,
+}
 
 impl Tool {
+    /// The seconds of CPU time after which a run is ended, unless another limit is given.
+    pub const LIMIT: u64 = 600;
+
     /// `phial opt` at `setting`. Without a `binary`, the workspace's release build is made first.
     pub fn phial(binary: Option<PathBuf>, setting: &Setting) -> Result<Self> {
-        let mut words = vec![binary.map_or_else(build_release, Ok)?.into(), "opt".into()];
-        words.extend(setting.arguments().into_iter().map(OsString::from));
-        Ok(Self(words))
+        let words = vec![binary.map_or_else(build_release, Ok)?.into(), "opt".into()];
+        Ok(Self { words, is_wasm_opt: false, limit: Self::LIMIT }.with(&setting.arguments()))
     }
 
     /// wasm-opt at the level of `setting`. It does not know phial's passes, so those meet `-Oz`.
-    pub fn wasm_opt(binary: PathBuf, setting: &Setting) -> Self {
+    pub fn wasm_opt(binary: PathBuf, setting: &Setting, limit: u64) -> Self {
         let level = match setting {
             Setting::Level(level) => level.to_string(),
             Setting::Passes(_) => "-Oz".into(),
         };
-        let mut words = vec![binary.into(), level.into()];
-        words.extend(WASM_OPT_FEATURES.map(|feature| format!("--enable-{feature}").into()));
-        Self(words)
+        Self { words: vec![binary.into(), level.into()], is_wasm_opt: true, limit }
     }
 
-    /// Optimizes `input` without its debug information; returns the module and the best of `runs`.
-    pub fn run(&self, input: &Path, runs: u32) -> Result<(Vec<u8>, Usage)> {
+    /// The same with more arguments.
+    pub fn with(mut self, flags: &[String]) -> Self {
+        self.words.extend(flags.iter().map(OsString::from));
+        self
+    }
+
+    /// What tables call this tool when it is the peer.
+    pub(super) fn title(&self) -> &'static str {
+        if self.is_wasm_opt { "wasm-opt" } else { "baseline" }
+    }
+
+    /// Optimizes `input`.
+    pub fn optimize(&self, input: &Path, names: Names) -> Result<Vec<u8>> {
+        Ok(self.run(input, names, 1)?.0)
+    }
+
+    /// Optimizes `input` without its names; returns the module and the best of `runs`.
+    pub fn measure(&self, input: &Path, runs: u32) -> Result<(Vec<u8>, Usage)> {
+        self.run(input, Names::Drop, runs)
+    }
+
+    fn run(&self, input: &Path, names: Names, runs: u32) -> Result<(Vec<u8>, Usage)> {
         let folder = tempfile::tempdir()?;
         let output = folder.path().join("out.wasm");
-        let mut words = self.0.clone();
-        words.extend(["--strip-debug".into(), input.into(), "-o".into(), output.clone().into()]);
-        let usage = process::measure(&words, runs)?;
+        let mut words = self.words.clone();
+        if self.is_wasm_opt {
+            let needed = features::for_wasm_opt(&files::read(input)?)?;
+            words.extend(needed.iter().map(|feature| format!("--enable-{feature}").into()));
+        }
+        match names {
+            Names::Drop => words.push("--strip-debug".into()),
+            // wasm-opt leaves out passes while it has DWARF to keep.
+            Names::Keep if self.is_wasm_opt => words.extend(["-g".into(), "--strip-dwarf".into()]),
+            Names::Keep => words.push("-g".into()),
+        }
+        words.extend([input.into(), "-o".into(), output.clone().into()]);
+        let usage = process::measure(&words, runs, self.limit)?;
         Ok((files::read(&output)?, usage))
     }
 }

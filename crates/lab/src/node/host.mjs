@@ -1,6 +1,5 @@
-// Runs WebAssembly modules on request; mod.rs is the other end.
+// Runs the modules of scripts and of the differential tests on request.
 import { createHash } from "node:crypto";
-import { createInterface } from "node:readline";
 import { Script, createContext } from "node:vm";
 
 /** @typedef {string[] | "trapped" | "threw" | "exhausted" | "endless"} Outcome */
@@ -117,11 +116,4 @@ const operations = {
   get: (id, name) => attempt(() => instances.get(id)[name].value),
 };
 
-for await (const line of createInterface({ input: process.stdin })) {
-  const [operation, args] = JSON.parse(line);
-  try {
-    console.log(JSON.stringify({ value: operations[operation](...args) }));
-  } catch (error) {
-    console.log(JSON.stringify({ error: String(error) }));
-  }
-}
+await answer(operations);

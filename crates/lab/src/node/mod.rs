@@ -1,8 +1,9 @@
-//! Node as a second engine, for the legacy exception instructions that wasmtime lacks.
+//! Node as a second engine: for the legacy exceptions that wasmtime lacks, and for timing.
 //!
-//! One process answers requests, a line of JSON each way; `host.mjs` is the other end.
+//! One process answers requests, a line of JSON each way; `answer.mjs` is the other end.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,20 +19,34 @@ pub struct Node {
 }
 
 impl Node {
-    /// Starts the `node` on the search path.
+    /// Starts the `node` on the search path, with the operations of `host.mjs`.
     pub fn start() -> Result<Self> {
-        let mut process = Command::new("node")
-            .args(["--input-type=module", "--eval", include_str!("host.mjs")])
+        Self::with_script(&mut Command::new("node"), include_str!("host.mjs"))
+            .context("legacy exceptions need Node")
+    }
+
+    /// Starts `binary` with the operations of `timer.mjs`.
+    pub fn start_timer(binary: &Path) -> Result<Self> {
+        let mut node = Command::new(binary);
+        // The optimizing tier compiles a whole module at once, so no thread is at work later.
+        node.args(["--no-liftoff", "--no-wasm-lazy-compilation", "--no-wasm-dynamic-tiering"]);
+        node.args(["--single-threaded-gc", "--no-warnings"]);
+        Self::with_script(&mut node, include_str!("timer.mjs"))
+    }
+
+    fn with_script(node: &mut Command, script: &str) -> Result<Self> {
+        let mut process = node
+            .args(["--input-type=module", "--eval", &[include_str!("answer.mjs"), script].concat()])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .context("cannot start node, which legacy exceptions need")?;
+            .with_context(|| format!("cannot start {}", node.get_program().display()))?;
         let requests = process.stdin.take().expect("stdin is piped");
         let replies = BufReader::new(process.stdout.take().expect("stdout is piped"));
         Ok(Self { process, requests, replies })
     }
 
-    /// Calls one of the `operations` of `host.mjs`.
+    /// Calls one of the operations of the script.
     pub fn ask(&mut self, operation: &str, arguments: Json) -> Result<Json> {
         self.requests.write_all(format!("{}\n", json!([operation, arguments])).as_bytes())?;
         let mut line = String::new();
@@ -52,7 +67,7 @@ impl Drop for Node {
     }
 }
 
-/// Bytes as `host.mjs` takes them.
+/// Bytes as the scripts take them.
 pub fn hex(bytes: &[u8]) -> String {
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
