@@ -2,6 +2,7 @@
 // Optimizes published modules and has each do real work through its own package.
 //
 //   scripts/published.mjs [--phial PATH] [--flags="-Oz --strip-debug"] [--cache FOLDER] [NAME...]
+//   scripts/published.mjs --collect FOLDER [NAME...]    only copies the modules there, for `lab bench`
 //
 // Needs micromamba, which fetches Node 26 and Python 3.12 into the cache. Each package is copied,
 // the copy's module is replaced, and the same work must give the same answer in both.
@@ -9,7 +10,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 
@@ -21,7 +22,7 @@ const NPM_PACKAGES = [
   "@ruby/wasm-wasi@2.10.1",
   "@duckdb/duckdb-wasm@1.32.0",
 ];
-// wasmtime only assembles the text that p2w writes, so that the originals do not pass through phial.
+// wasmtime runs the component, and assembles text, so that the originals do not pass through phial.
 const PYTHON_PACKAGES = ["p2w==0.2.3", "pyyaml", "wasmtime", "flet-web==1.0.5"];
 
 /** Programs for p2w, by name. */
@@ -175,6 +176,22 @@ f"{math.factorial(20)} {sum(json.loads(zlib.decompress(packed)))} {re.sub('a+', 
     },
     expected: "$invokeMain",
   },
+  component: {
+    folder: "component",
+    modules: ["component.wasm"],
+    async work(folder) {
+      const code = `import sys, wasmtime
+from wasmtime.component import Component, Linker
+store = wasmtime.Store()
+linker = Linker(store.engine)
+with linker.root() as root:
+    root.add_func("scale", lambda _, x: 3 * x)
+instance = linker.instantiate(store, Component.from_file(store.engine, sys.argv[1]))
+print(instance.get_func(store, "run")(store, 8))`;
+      return run("python", "-c", code, join(folder, this.modules[0]));
+    },
+    expected: "squares 03278587",
+  },
 };
 
 /**
@@ -187,17 +204,35 @@ const run = (program, ...args) =>
 /** @type {(cache: string) => void} */
 function fetchPackages(cache) {
   const environment = join(cache, "env");
-  mkdirSync(join(cache, "p2w"), { recursive: true });
+  for (const name of ["p2w", "component"]) mkdirSync(join(cache, name), { recursive: true });
   if (!existsSync(join(environment, "bin/node"))) {
     run("micromamba", "create", "-y", "-p", environment, "-c", "conda-forge", "nodejs=26", "python=3.12", "pip");
   }
   process.env.PATH = join(environment, "bin") + delimiter + process.env.PATH;
   run("npm", "install", "--no-audit", "--no-fund", "--prefix", cache, ...NPM_PACKAGES);
   run("python", "-m", "pip", "install", "--no-deps", ...PYTHON_PACKAGES);
-  const compile = `import sys, p2w, wasmtime
-open(sys.argv[2], "wb").write(wasmtime.wat2wasm(p2w.compile_to_wat(sys.argv[1])))`;
+  /** @type {(text: string, input: string, output: string) => string} `text` is Python, of `given`. */
+  const assemble = (text, input, output) => {
+    const code = `import sys, p2w, wasmtime
+_, given, output = sys.argv
+open(output, "wb").write(wasmtime.wat2wasm(${text}))`;
+    return run("python", "-c", code, input, join(cache, output));
+  };
   for (const [name, source] of Object.entries(PYTHON_PROGRAMS)) {
-    run("python", "-c", compile, source, join(cache, "p2w", `${name}.wasm`));
+    assemble("p2w.compile_to_wat(given)", source, `p2w/${name}.wasm`);
+  }
+  assemble("open(given).read()", join(dirname(script), "component.wat"), "component/component.wasm");
+}
+
+/**
+ * Copies the untouched modules of a job into `target`, named after the job.
+ * @type {(name: string, cache: string, target: string) => void}
+ */
+function collect(name, cache, target) {
+  const { folder, modules } = JOBS[name];
+  for (const module of modules) {
+    const file = modules.length > 1 ? `${name}-${basename(module)}` : `${name}.wasm`;
+    cpSync(join(cache, folder, module), join(target, file));
   }
 }
 
@@ -245,10 +280,13 @@ const { values: options, positionals: names } = parseArgs({
     phial: { type: "string" },
     flags: { type: "string", default: "-Oz --strip-debug" },
     cache: { type: "string", default: join(homedir(), ".cache/phial/published") },
+    collect: { type: "string" },
     // Set when the script calls itself to do one job in a process of its own.
     work: { type: "string" },
   },
 });
+const cache = resolve(options.cache);
+const chosen = names.length ? names : Object.keys(JOBS);
 const unknown = names.find((name) => !(name in JOBS));
 if (unknown) {
   console.error(`${unknown} is not one of: ${Object.keys(JOBS).join(", ")}`);
@@ -256,11 +294,14 @@ if (unknown) {
 } else if (options.work) {
   // Some packages leave a worker running, so the process is ended once its answer is out.
   process.stdout.write(String(await JOBS[names[0]].work(options.work)), () => process.exit(0));
+} else if (options.collect) {
+  fetchPackages(cache);
+  // wasm-opt cannot read a component.
+  for (const name of chosen.filter((it) => it !== "component")) collect(name, cache, options.collect);
 } else {
-  const cache = resolve(options.cache);
   const optimizer = [options.phial ?? buildPhial(), "opt", ...options.flags.split(" ")];
   fetchPackages(cache);
-  for (const name of names.length ? names : Object.keys(JOBS)) {
+  for (const name of chosen) {
     try {
       console.log(`ok    ${name}: ${check(name, cache, optimizer)}`);
     } catch (error) {
