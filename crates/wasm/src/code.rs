@@ -8,7 +8,7 @@ pub(crate) use decode::Decoder;
 pub(crate) use encode::{Encoder, signed_size, unsigned_size};
 
 use crate::features::Features;
-use phial_ir::{IndexKind, Inst, Op, Type};
+use phial_ir::{Effects, IndexKind, Inst, Op, Type};
 use std::ops::Range;
 
 /// Encoded instructions, with the place of every index in them, so that the module can be
@@ -26,6 +26,20 @@ pub(crate) struct Ref {
     pub index: u32,
     pub kind: IndexKind,
     pub role: Role,
+}
+
+impl Ref {
+    /// Whether this is an immediate of any kind of call.
+    #[inline]
+    pub fn is_call(&self) -> bool {
+        matches!(self.role, Role::Of(op) if op.info().effects.contains(Effects::CALL))
+    }
+
+    /// Whether this is the function that a call names.
+    #[inline]
+    pub fn is_direct_call(&self) -> bool {
+        self.kind == IndexKind::Func && self.role != Role::Of(Op::RefFunc)
+    }
 }
 
 /// What an index is there for, where that matters.
@@ -158,6 +172,16 @@ impl Code {
         decoder.is_done().then_some(inst)
     }
 
+    /// The value of a constant expression that is just a number.
+    pub fn number(&self) -> Option<Inst> {
+        self.single().filter(|inst| inst.op.is_number())
+    }
+
+    /// The bytes of an instruction that has an opcode of one byte and then only this index.
+    pub fn instruction(&self, r: &Ref) -> Range<usize> {
+        r.offset as usize - 1..self.span(r).end
+    }
+
     /// The bytes that hold one of the indices.
     #[inline]
     pub fn span(&self, r: &Ref) -> Range<usize> {
@@ -166,13 +190,13 @@ impl Code {
     }
 
     /// The bytes with each index replaced by `renumber` of it.
-    pub fn renumbered(&self, renumber: impl Fn(IndexKind, u32) -> u32) -> Vec<u8> {
+    pub fn renumbered(&self, renumber: impl Fn(&Ref) -> u32) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.bytes.len() + self.refs.len());
         let mut copied = 0;
         for r in &self.refs {
             out.extend_from_slice(&self.bytes[copied..r.offset as usize]);
             copied = self.span(r).end;
-            encode::index(&mut out, renumber(r.kind, r.index), r.role);
+            encode::index(&mut out, renumber(r), r.role);
         }
         out.extend_from_slice(&self.bytes[copied..]);
         out

@@ -8,3 +8,9 @@ pub(crate) const MAX_LOCALS: usize = 50_000;
 
 /// The most bytes that engines allow in a body.
 pub(crate) const MAX_BODY_SIZE: usize = 7_654_321;
+
+/// The most parameters that engines allow in a function.
+pub(crate) const MAX_PARAMS: usize = 1_000;
+
+/// The most data segments that engines allow.
+pub(crate) const MAX_DATA_SEGMENTS: usize = 100_000;

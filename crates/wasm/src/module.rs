@@ -4,12 +4,15 @@
 //! only [`Module::order`], and the writer renumbers.
 
 mod edit;
+mod exposure;
 mod names;
 mod read;
+mod segments;
 mod types;
 mod uses;
 mod write;
 
+pub(crate) use exposure::{Exposure, reads_table};
 pub(crate) use names::function_names;
 
 use crate::code::{BlockType, Code};

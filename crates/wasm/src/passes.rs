@@ -1,6 +1,13 @@
 //! The table of passes over a whole module.
 
+mod direct_calls;
+mod grouping;
+mod merge_identical;
+mod merge_similar;
+mod pack_data;
 mod remove_unused;
+mod reorder;
+mod simplify_globals;
 
 use crate::Options;
 use crate::module::Module;
@@ -13,8 +20,40 @@ pub(crate) struct ModulePass {
     pub run: fn(&mut Module<'_>, &Options),
 }
 
-pub(crate) static MODULE_PASSES: &[ModulePass] = &[ModulePass {
-    name: "remove-unused",
-    summary: "remove the functions and other definitions that nothing reaches",
-    run: remove_unused::run,
-}];
+pub(crate) static MODULE_PASSES: &[ModulePass] = &[
+    ModulePass {
+        name: "remove-unused",
+        summary: "remove the functions and other definitions that nothing reaches",
+        run: remove_unused::run,
+    },
+    ModulePass {
+        name: "simplify-globals",
+        summary: "make constants of unwritten globals, and drop writes to unread ones",
+        run: simplify_globals::run,
+    },
+    ModulePass {
+        name: "direct-calls",
+        summary: "call directly through a constant slot of a table that never changes",
+        run: direct_calls::run,
+    },
+    ModulePass {
+        name: "merge-identical",
+        summary: "merge functions that are the same, and repeated imports",
+        run: merge_identical::run,
+    },
+    ModulePass {
+        name: "merge-similar",
+        summary: "merge functions that differ only in constants",
+        run: merge_similar::run,
+    },
+    ModulePass {
+        name: "pack-data",
+        summary: "leave runs of zeros out of the data, and join segments across short gaps",
+        run: pack_data::run,
+    },
+    ModulePass {
+        name: "reorder",
+        summary: "number the busiest definitions first, and keep similar functions together",
+        run: reorder::run,
+    },
+];

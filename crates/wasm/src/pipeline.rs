@@ -9,6 +9,7 @@ use std::str::FromStr;
 const SCHEDULE: &[(&str, &str)] = &[
     // Whatever is unreachable need not be optimized.
     ("remove-unused", "123sz"),
+    ("simplify-globals", "123sz"),
     // Constants go first, as they delete code. Merged blocks let numbering see further, and the last
     // clean-up takes the branches that `adce` folded.
     ("sccp", "23sz"),
@@ -19,7 +20,14 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("adce", "23sz"),
     ("simplify-cfg", "123sz"),
     // The module as a whole, once the bodies are final.
+    ("direct-calls", "23sz"),
+    ("simplify-globals", "23sz"),
     ("remove-unused", "123sz"),
+    ("merge-identical", "123sz"),
+    ("merge-similar", "sz"),
+    ("remove-unused", "sz"),
+    ("pack-data", "123sz"),
+    ("reorder", "123sz"),
 ];
 
 /// How hard to optimize, and for what.

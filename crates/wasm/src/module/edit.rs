@@ -1,7 +1,8 @@
 //! Changes that several passes make.
 
 use super::*;
-use crate::code::Ref;
+use crate::code::{Encoder, Instr, Ref, Role};
+use phial_ir::{Inst, Op};
 use rayon::prelude::*;
 
 impl Module<'_> {
@@ -11,6 +12,27 @@ impl Module<'_> {
         self.funcs.push(Func { ty, body: Some(Body { code, sources: Some(Vec::new()) }) });
         self.order[IndexKind::Func].push(index);
         index
+    }
+
+    /// A body for `func` that calls `target` with its own arguments and then `constants`.
+    pub fn thunk(&self, func: u32, target: u32, constants: &[Inst]) -> Body {
+        let (old, params) = (self.body(func as usize), self.func_type(func).params.len());
+        // A frame of its own in each turn would make a loop of tail calls overflow the stack.
+        let is_tail_call = |r: &Ref| {
+            matches!(r.role, Role::Of(Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef))
+        };
+        let call = if old.code.refs.iter().any(is_tail_call) { Op::ReturnCall } else { Op::Call };
+        let mut out = Encoder::with_capacity(16);
+        out.locals(&[]);
+        (0..params as u32).for_each(|param| out.instr(Instr::LocalGet(param)));
+        constants.iter().for_each(|constant| out.op(constant));
+        out.op(&Inst::new(call, Type::ANY, target.into()));
+        out.instr(Instr::End);
+        let sources = match &old.sources {
+            Some(sources) => sources.iter().copied().take(params).collect(),
+            None => (0..params as u32).map(Some).collect(),
+        };
+        Body { code: out.finish(), sources: Some(sources) }
     }
 
     /// Offers each body that is written to `rewrite`, in parallel, and stores the code that it

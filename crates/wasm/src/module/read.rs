@@ -4,9 +4,10 @@ use super::*;
 use crate::Error;
 use crate::types::heap;
 use crate::validate::validate;
+use phial_ir::Op;
 use wasmparser::{
-    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, Payload, Result, TableInit,
-    TypeRef,
+    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, HeapType, Payload, Result,
+    TableInit, TypeRef,
 };
 
 fn expression(expr: &ConstExpr<'_>) -> Result<Code> {
@@ -183,10 +184,16 @@ fn elem(segment: wasmparser::Element<'_>) -> Result<Elem> {
     };
     let items = match segment.items {
         ElementItems::Functions(funcs) => Items::Funcs(funcs.into_iter().collect::<Result<_>>()?),
-        ElementItems::Expressions(ty, exprs) => Items::Exprs(
-            ty,
-            exprs.into_iter().map(|expr| expression(&expr?)).collect::<Result<_>>()?,
-        ),
+        ElementItems::Expressions(ty, exprs) => {
+            let exprs: Vec<_> =
+                exprs.into_iter().map(|e| expression(&e?)).collect::<Result<_>>()?;
+            // A plain list is a third of the size, and fits wherever any function does.
+            let func = |expr: &Code| Some(expr.single().filter(|i| i.op == Op::RefFunc)?.index());
+            match exprs.iter().map(func).collect() {
+                Some(funcs) if ty.heap_type() == HeapType::FUNC => Items::Funcs(funcs),
+                _ => Items::Exprs(ty, exprs),
+            }
+        }
     };
     Ok(Elem { mode, items })
 }

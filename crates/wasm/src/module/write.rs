@@ -37,7 +37,7 @@ impl Numbering {
     }
 
     fn code(&self, code: &Code) -> Vec<u8> {
-        code.renumbered(|kind, old| self.get(kind, old))
+        code.renumbered(|r| self.get(r.kind, r.index))
     }
 
     fn expression(&self, code: &Code) -> ConstExpr {

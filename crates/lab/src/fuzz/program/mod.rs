@@ -108,7 +108,8 @@ impl Program {
             self.line(include_str!("exceptions.wat"));
         }
         if self.table_size > 0 {
-            self.line("(table (export \"table\") funcref (elem $f0 $f1))");
+            let export = if self.rng.bool() { "(export \"table\")" } else { "" };
+            self.line(format!("(table {export} funcref (elem $f0 $f1 $log_i64))"));
         }
         let mut types = self.types.clone();
         types.dedup();
@@ -139,16 +140,27 @@ impl Program {
         self.function(params, results, size, true);
     }
 
+    /// `body` with `shape` at its first few marks, so that twins differ in constants and callees.
+    fn twin(&mut self, body: &str, shape: &str) -> String {
+        (0..3).fold(body.to_owned(), |body, _| {
+            let callee = if self.rng.bool() { "$log_i32" } else { "$note_i32" };
+            let variation = shape.replace("<k>", &self.rng.u8(..3).to_string());
+            body.replacen(VARIATION, &variation.replace("<f>", callee), 1)
+        })
+    }
+
     fn function(&mut self, params: Vec<Ty>, results: Vec<Ty>, size: usize, main: bool) {
         let (body, cost) = Builder::function(self, &params, &results, size, main);
         let head = ty::signature(&params, &results);
         let constant = |ty: &Ty| (self.rng.u8(..5) == 0).then(|| ty.constant(&mut self.rng));
         let constants = params.iter().map(constant).collect();
         let callee = Callee { params, results, constants, cost, called: false };
-        let twin = !main && self.rng.u8(..6) == 0;
-        let twin = twin.then(|| body.replacen(VARIATION, "i32.const 3 i32.add", 1));
+        let twins = if !main && self.rng.u8(..4) == 0 { self.rng.usize(1..4) } else { 0 };
+        let shapes = ["i32.const <k> i32.add", "i32.const <k> call <f>"];
+        let shape = shapes[self.rng.usize(..shapes.len())];
+        let twins: Vec<_> = (0..twins).map(|_| self.twin(&body, shape)).collect();
         let export = if main { "(export \"main\")" } else { "" };
-        for body in [body].into_iter().chain(twin) {
+        for body in [body].into_iter().chain(twins) {
             self.line(format!("(func $f{} {export} {head}\n{body})", self.callees.len()));
             self.callees.push(callee.clone());
         }

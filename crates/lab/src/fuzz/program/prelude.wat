@@ -1,5 +1,6 @@
 ;; What every generated program starts with.
 (import "lab" "log_i32" (func $log_i32 (param i32)))
+(import "lab" "note_i32" (func $note_i32 (param i32)))
 (import "lab" "log_i64" (func $log_i64 (param i64)))
 (import "lab" "next_i32" (func $next_i32 (result i32)))
 (import "lab" "next_i64" (func $next_i64 (result i64)))
