@@ -26,7 +26,7 @@ template <class Url> static int rewrite(const std::string &text) {
 
 int main() {
   int valid = 0;
-  for (int i = 0; i < 30000; i++) {
+  for (int i = 0; i < 60000; i++) {
     std::string text = ANY(SCHEMES);
     text += ANY(HOSTS);
     for (int steps = below(6); steps > 0; steps--) text += ANY(STEPS);

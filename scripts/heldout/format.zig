@@ -16,7 +16,7 @@ const sample =
 pub fn main() !void {
     const allocator = std.heap.wasm_allocator;
     var checksum = std.hash.Wyhash.init(0);
-    for (0..3000) |n| {
+    for (0..15000) |n| {
         const source = try std.fmt.allocPrintSentinel(allocator, "const limit={d};\n{s}", .{ n, sample }, 0);
         defer allocator.free(source);
         var tree = try std.zig.Ast.parse(allocator, source, .zig);

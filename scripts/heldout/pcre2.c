@@ -16,7 +16,7 @@ static const char *const PATTERNS[] = {
     "(?m)^.*?ing$",                     "\"[^\"]*\"|0x[[:xdigit:]]+",
 };
 
-static char text[400000];
+static char text[1600000];
 
 int main(void) {
   size_t length = 0, found = 0;

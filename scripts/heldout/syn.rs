@@ -21,5 +21,5 @@ fn source(n: usize) -> String {
 #[unsafe(no_mangle)]
 pub extern "C" fn _start() {
     let print = |n| syn::parse_file(&source(n)).unwrap().into_token_stream().to_string();
-    heldout::report((0..1200).map(print));
+    heldout::report((0..2400).map(print));
 }

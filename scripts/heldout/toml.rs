@@ -25,5 +25,5 @@ fn edit(n: i64) -> String {
 /// The command's entry.
 #[unsafe(no_mangle)]
 pub extern "C" fn _start() {
-    heldout::report((0..5000).map(edit));
+    heldout::report((0..18000).map(edit));
 }

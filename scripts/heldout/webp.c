@@ -5,7 +5,7 @@
 #include "src/webp/encode.h"
 #include "work.h"
 
-enum { SIDE = 256, STRIDE = 4 * SIDE };
+enum { SIDE = 384, STRIDE = 4 * SIDE };
 
 static uint8_t pixels[SIDE * STRIDE];
 
