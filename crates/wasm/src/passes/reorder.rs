@@ -6,9 +6,10 @@
 //!
 //! Only the length of an index matters to the size. Among those of one length, functions are sorted
 //! by their bytes: that puts those with the same locals and prologue together, for the compressor.
+//! Those that tables and globals name keep their order, as such lists compress best when they ascend.
 
 use crate::Options;
-use crate::module::{ByKind, KINDS, Module};
+use crate::module::{ByKind, Exposure, KINDS, Module};
 use phial_ir::IndexKind;
 use std::cmp::Reverse;
 
@@ -27,24 +28,39 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     }
     for kind in [IndexKind::Type, IndexKind::Global, IndexKind::Func] {
         let tiers = tiers(module, kind, &uses[kind]);
-        let mut order = std::mem::take(&mut module.order[kind]);
+        let mut order = module.order[kind].clone();
         let imports = order.partition_point(|&index| index < module.imported[kind]);
         if kind == IndexKind::Func {
-            order[imports..].sort_by_key(|&func| &module.body(func as usize).code.bytes);
+            let exposures = module.exposures();
+            let is_free = |func| exposures[func as usize] == Exposure::Called;
+            let key = |&func: &u32| is_free(func).then(|| &module.body(func as usize).code.bytes);
+            order[imports..].sort_by_key(key);
         }
         order[imports..].sort_by_key(|&index| tiers[index as usize]);
-        module.order[kind] = order;
+        // What must come first makes the ranking an estimate, which the old order may beat.
+        let bytes = |order: &[u32]| -> u64 {
+            let bytes =
+                |(position, &index)| uses[kind][index as usize] * tier(kind, position) as u64;
+            order.iter().enumerate().map(bytes).sum()
+        };
+        if bytes(&order) <= bytes(&module.order[kind]) {
+            module.order[kind] = order;
+        }
     }
 }
 
-/// For each definition, how many steps in length its index lies beyond the shortest. No definition
-/// has a lower tier than one that it must follow.
+/// How many steps in length an index lies beyond the shortest.
+fn tier(kind: IndexKind, index: usize) -> usize {
+    let steps = if kind == IndexKind::Type { TYPE_STEPS } else { UNSIGNED_STEPS };
+    steps.partition_point(|&step| step <= index)
+}
+
+/// The tier for each definition, which is no lower than that of one that it must follow.
 fn tiers(module: &Module<'_>, kind: IndexKind, uses: &[u64]) -> Vec<usize> {
     let mut ranked: Vec<u32> = module.defined(kind).map(|index| index as u32).collect();
     let imports = module.order[kind].len() - ranked.len();
-    let steps = if kind == IndexKind::Type { TYPE_STEPS } else { UNSIGNED_STEPS };
     let mut tiers = vec![0; uses.len()];
-    if module.order[kind].len() <= steps[0] {
+    if tier(kind, module.order[kind].len()) == 0 {
         return tiers;
     }
     let priorities = match kind {
@@ -56,7 +72,7 @@ fn tiers(module: &Module<'_>, kind: IndexKind, uses: &[u64]) -> Vec<usize> {
     for (position, &index) in (imports..).zip(&ranked) {
         tiers[index as usize] = match unit(index) {
             first if first < index as usize => tiers[first],
-            _ => steps.partition_point(|&step| step <= position),
+            _ => tier(kind, position),
         };
     }
     tiers
