@@ -13,6 +13,7 @@ bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Features: u8 {
         const SIGN_EXTENSION = 1;
+        const MULTI_VALUE = 1 << 1;
     }
 }
 
@@ -32,9 +33,11 @@ impl Features {
         let mut reader = BinaryReader::new(section, 0);
         let mut features = Features::empty();
         for _ in 0..reader.read_var_u32()? {
-            if let (b'+', "sign-ext") = (reader.read_u8()?, reader.read_string()?) {
-                features |= Features::SIGN_EXTENSION;
-            }
+            features |= match (reader.read_u8()?, reader.read_string()?) {
+                (b'+', "sign-ext") => Features::SIGN_EXTENSION,
+                (b'+', "multivalue") => Features::MULTI_VALUE,
+                _ => Features::empty(),
+            };
         }
         Ok(features)
     }

@@ -14,3 +14,6 @@ pub(crate) const MAX_PARAMS: usize = 1_000;
 
 /// The most data segments that engines allow.
 pub(crate) const MAX_DATA_SEGMENTS: usize = 100_000;
+
+/// The most functions, types or globals that engines allow in a module.
+pub(crate) const MAX_DEFINITIONS: usize = 1_000_000;

@@ -18,7 +18,7 @@ pub(crate) use names::function_names;
 use crate::code::{BlockType, Code};
 use crate::features::Features;
 use crate::types::value_type;
-use phial_ir::{IndexKind, Type};
+use phial_ir::{IndexKind, Inst, Op, Type};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::{Index, IndexMut, Range};
@@ -198,6 +198,21 @@ impl Module<'_> {
 
     pub fn tag_params(&self, tag: u32) -> &[Type] {
         &self.types[self.tags[tag as usize] as usize].params
+    }
+
+    /// How many operands an operator other than `return` takes, and for a call the callee's type.
+    #[inline]
+    pub fn operands(&self, inst: &Inst) -> (usize, Option<&TypeDef>) {
+        let ty = || &self.types[inst.index() as usize];
+        let (callee, target) = match (inst.op.info().params, inst.op) {
+            (Some(params), _) => return (params.len(), None),
+            (_, Op::Throw) => return (self.tag_params(inst.index()).len(), None),
+            (_, Op::StructNew) => return (ty().fields().len(), None),
+            (_, Op::ArrayNewFixed) => return (inst.second_index() as usize, None),
+            (_, Op::Call | Op::ReturnCall) => (self.func_type(inst.index()), 0),
+            _ => (ty(), 1),
+        };
+        (callee.params.len() + target, Some(callee))
     }
 
     /// The parameters and results of a block type.

@@ -4,9 +4,11 @@ mod direct_calls;
 mod grouping;
 mod merge_identical;
 mod merge_similar;
+mod outline;
 mod pack_data;
 mod remove_unused;
 mod reorder;
+mod share_constants;
 mod simplify_globals;
 
 use crate::Options;
@@ -45,6 +47,16 @@ pub(crate) static MODULE_PASSES: &[ModulePass] = &[
         name: "merge-similar",
         summary: "merge functions that differ only in constants",
         run: merge_similar::run,
+    },
+    ModulePass {
+        name: "outline",
+        summary: "move code that occurs several times into new functions",
+        run: outline::run,
+    },
+    ModulePass {
+        name: "share-constants",
+        summary: "keep long constants that occur often in immutable globals",
+        run: share_constants::run,
     },
     ModulePass {
         name: "pack-data",

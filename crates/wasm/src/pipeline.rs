@@ -26,6 +26,8 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("merge-identical", "123sz"),
     ("merge-similar", "sz"),
     ("remove-unused", "sz"),
+    ("outline", "z"),
+    ("share-constants", "z"),
     ("pack-data", "123sz"),
     ("reorder", "123sz"),
 ];

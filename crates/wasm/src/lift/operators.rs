@@ -51,20 +51,21 @@ impl Lifter<'_> {
 
     fn variadic(&mut self, mut inst: Inst) {
         let (module, top) = (self.module, self.stack.len());
-        let ty = || &module.types[inst.index() as usize];
-        let (signature, callee, invoke) = match inst.op {
-            Op::Return => return self.leave(inst, top - self.b.func().results.len()),
-            Op::Throw => return self.leave(inst, top - module.tag_params(inst.index()).len()),
-            Op::StructNew => return self.special(inst, top - ty().fields().len()),
-            Op::ArrayNewFixed => return self.special(inst, top - inst.second_index() as usize),
-            Op::Call | Op::ReturnCall => (module.func_type(inst.index()), 0, Op::Invoke),
-            Op::CallIndirect | Op::ReturnCallIndirect => (ty(), 1, Op::InvokeIndirect),
-            _ => (ty(), 1, Op::InvokeRef),
-        };
-        let base = top - signature.params.len() - callee;
+        if inst.op == Op::Return {
+            return self.leave(inst, top - self.b.func().results.len());
+        }
+        let (count, callee) = module.operands(&inst);
+        let base = top - count;
         if inst.op.is_terminator() {
-            self.leave(inst, base);
-        } else if self.b.region.is_some() {
+            return self.leave(inst, base);
+        }
+        let Some(signature) = callee else { return self.special(inst, base) };
+        if self.b.region.is_some() {
+            let invoke = match inst.op {
+                Op::Call => Op::Invoke,
+                Op::CallIndirect => Op::InvokeIndirect,
+                _ => Op::InvokeRef,
+            };
             inst = Inst::new(invoke, Type::VOID, inst.imm);
             let next = self.b.block();
             self.b.terminate(inst, &self.stack[base..], &[next]);

@@ -40,7 +40,12 @@ impl Module<'_> {
     pub fn rewrite_bodies(&mut self, rewrite: impl Fn(&Code) -> Option<Code> + Sync) {
         let funcs: Vec<usize> = self.defined(IndexKind::Func).collect();
         let job = |func| Some((func, rewrite(&self.body(func).code)?));
-        for (func, code) in funcs.into_par_iter().filter_map(job).collect::<Vec<_>>() {
+        self.set_code(funcs.into_par_iter().filter_map(job).collect());
+    }
+
+    /// Gives functions new code, in which the locals mean what they did.
+    pub fn set_code(&mut self, bodies: Vec<(usize, Code)>) {
+        for (func, code) in bodies {
             if let Some(body) = &mut self.funcs[func].body {
                 body.code = code;
             }

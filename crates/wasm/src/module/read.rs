@@ -42,6 +42,9 @@ impl<'a> Module<'a> {
             ));
         }
         module.order = ByKind::new(|kind| (0..module.count(kind) as u32).collect());
+        if module.types.iter().any(|ty| ty.results.len() > 1) {
+            module.features |= Features::MULTI_VALUE;
+        }
         module.merge_types();
         module.add_pad_types();
         Ok(module)

@@ -1,0 +1,50 @@
+//! What outlining costs, in bytes and in time. Time is charged in bytes too, as a toll on each call.
+//!
+//! The guessed frequencies rank code well but exaggerate, so the toll grows only with their roots.
+//! The constants were fitted to counts of the calls that the corpus executes.
+
+use super::cursor::Cursor;
+use super::flow::Heat;
+use super::listing::{Kind, Listing};
+
+/// The least that a helper must gain, after tolls. Less does not show in the compressed size.
+pub(super) const MIN_GAIN: i32 = 20;
+
+/// The most results of a helper, where several are allowed. More would not fit in registers.
+pub(super) const MAX_RESULTS: u32 = 3;
+
+/// The most constants that a helper takes.
+pub(super) const MAX_CONSTANTS: u32 = 6;
+
+/// The toll for a call that runs about once.
+const TOLL: f32 = 30.0;
+
+/// The bytes of a `call`.
+pub(super) const CALL: i32 = 3;
+
+/// The bytes of a function with no instructions, and of its share of a new type.
+pub(super) const DEFINITION: i32 = 6;
+
+/// The bytes that a helper needs to report a branch out.
+pub(super) const EXIT: i32 = 9;
+
+/// Code with this many copies is a compiler's idiom, and few of the copies are hot.
+const MANY_COPIES: usize = 64;
+
+/// The toll for a call at `token`, in a function that runs `runs` times. Infinite in a tight loop.
+#[inline]
+pub(super) fn toll(listing: &Listing, token: u32, runs: f32) -> f32 {
+    match listing.tokens[token as usize].heat {
+        Heat::Cold => 0.0,
+        Heat::Warm => TOLL * ((listing.frequencies.at(token) + 0.1).sqrt() * runs).sqrt(),
+        Heat::Tight => f32::INFINITY,
+    }
+}
+
+/// The share of the toll that a region pays. A call matters less beside a loop or another call.
+#[inline]
+pub(super) fn share(region: &Cursor, listing: &Listing, copies: usize) -> f32 {
+    let is_near_call = region.has_call || listing.tokens[region.end as usize].kind == Kind::Call;
+    let factor = |applies: bool, factor: f32| if applies { factor } else { 1.0 };
+    factor(region.has_loop, 0.25) * factor(is_near_call, 0.5) * factor(copies >= MANY_COPIES, 0.5)
+}

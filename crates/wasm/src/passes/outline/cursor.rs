@@ -1,0 +1,184 @@
+//! A region that grows from a fixed start, with a running hash and what it takes and leaves.
+
+use super::Site;
+use super::cost;
+use super::flow::{Locals, bit};
+use super::listing::{Kind, Listing, Origin, Token};
+
+/// The fewest tokens in a region.
+pub(super) const MIN_LEN: u32 = 7;
+
+/// The most locals that a region may take.
+const MAX_LOCALS: u8 = 12;
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    pub site: Site,
+    /// The token after the region.
+    pub end: u32,
+    /// The same for regions that differ only in locals and in constants.
+    pub shape: u32,
+    /// A hash of the short constants in the high half, and of the long ones in the low.
+    pub constants: u32,
+    /// A byte for each constant, modulo eight: five bits of its hash above three of its size.
+    pub sketch: u64,
+    written: Locals,
+    /// The opener of the label outside that it branches to.
+    exit: Option<u32>,
+    /// How many values it leaves on the stack.
+    height: u8,
+    /// How many locals it takes.
+    pub params: u8,
+    takes_operand: bool,
+    pub has_call: bool,
+    pub has_loop: bool,
+    /// The toll for a call at its start.
+    pub toll: f32,
+}
+
+#[inline]
+pub(super) fn mix(hash: u32, value: u32) -> u32 {
+    (hash.rotate_left(5) ^ value).wrapping_mul(0x9e37_79b9)
+}
+
+impl Cursor {
+    #[inline]
+    pub fn new(site: Site, toll: f32) -> Cursor {
+        Cursor {
+            site,
+            end: site.start,
+            shape: 0,
+            constants: 0,
+            sketch: 0,
+            written: 0,
+            exit: None,
+            height: 0,
+            params: 0,
+            takes_operand: false,
+            has_call: false,
+            has_loop: false,
+            toll,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> u32 {
+        self.end - self.site.start
+    }
+
+    /// Grows to the next place where a region may end, unless there is none within `max_len`.
+    #[inline]
+    pub fn advance(&mut self, listing: &Listing, max_len: u32) -> bool {
+        let (start, tokens) = (self.site.start, &listing.tokens[..]);
+        let (mut depth, mut exits) = (0u32, false);
+        while self.len() < max_len {
+            let token = &tokens[self.end as usize];
+            if token.pops == Token::PINNED || depth == 0 && !self.pop(token, tokens) {
+                return false;
+            }
+            match token.kind {
+                Kind::Plain => {}
+                Kind::Call => self.has_call = true,
+                Kind::Number => {
+                    self.note_constant(token.link, listing.span(self.end..self.end + 1).len());
+                }
+                Kind::Get | Kind::Set => {
+                    self.params += u8::from(token.origin(start, self.end) == Origin::Outside);
+                    self.written |= if token.kind == Kind::Set { bit(token.index) } else { 0 };
+                    if self.params > MAX_LOCALS {
+                        return false;
+                    }
+                }
+                Kind::Block | Kind::If if token.link - start > max_len => return false,
+                Kind::Block | Kind::If | Kind::Try => depth += 1,
+                Kind::Loop => (depth, self.has_loop) = (depth + 1, true),
+                // The caller keeps a last jump, so it need not match.
+                Kind::Else | Kind::Catch | Kind::End | Kind::Br | Kind::BrTable | Kind::Abort
+                    if depth == 0 =>
+                {
+                    return false;
+                }
+                Kind::Else | Kind::Catch | Kind::Abort => {}
+                Kind::End => depth -= 1,
+                Kind::Br | Kind::BrIf | Kind::BrTable => match token.origin(start, self.end) {
+                    Origin::Back(_) => {}
+                    _ if token.kind == Kind::BrTable || token.pushes > 0 => return false,
+                    _ if *self.exit.get_or_insert(token.link) != token.link => return false,
+                    _ => exits = true,
+                },
+            }
+            self.shape = mix(self.shape, token.key(start, self.end));
+            self.end += 1;
+            if depth > 0 {
+                continue;
+            }
+            // A branch that gets here leaves the region, and so carries nothing.
+            let Some(height) = self.height.checked_add(token.pushes) else { return false };
+            self.height = height;
+            // The way out delivers no values.
+            if std::mem::take(&mut exits)
+                && self.exit.is_some_and(|exit| listing.live_at_label(exit) & self.written != 0)
+            {
+                return false;
+            }
+            if self.may_end(token, &tokens[self.end as usize]) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Takes a token's operands. One of them may come from before the region.
+    #[inline]
+    fn pop(&mut self, token: &Token, tokens: &[Token]) -> bool {
+        if token.pops > self.height {
+            let operand = tokens[self.site.start as usize - 1].top.ty();
+            let Some(ty) = operand.filter(|_| !self.takes_operand && token.pops == self.height + 1)
+            else {
+                return false;
+            };
+            self.shape = mix(self.shape, ty.to_bits());
+            self.takes_operand = true;
+            self.height += 1;
+        }
+        self.height -= token.pops;
+        true
+    }
+
+    #[inline]
+    fn note_constant(&mut self, hash: u32, size: usize) {
+        let half = if size > 3 { 0xffff } else { 0xffff_0000 };
+        self.constants = self.constants & !half
+            | mix(self.constants & half, hash).rotate_left(if size > 3 { 16 } else { 0 }) & half;
+        let sketch = self.sketch.rotate_left(8);
+        self.sketch = (sketch ^ u64::from(hash & 0xf8)) & !7 | size.min(7) as u64;
+    }
+
+    #[inline]
+    fn may_end(&self, last: &Token, next: &Token) -> bool {
+        let is_leaf = last.kind == Kind::Get || last.kind == Kind::Number;
+        self.len() >= MIN_LEN
+            && match self.height {
+                0 => true,
+                1 => last.top.ty().is_some() && (!is_leaf || next.kind == Kind::Call),
+                _ => false,
+            }
+    }
+
+    /// How many results the helper would have, and the bytes that the caller spends on them.
+    #[inline]
+    pub fn results(&self, listing: &Listing) -> (u32, i32) {
+        let live = self.written & listing.live[self.end as usize];
+        let taken = live.count_ones() + u32::from(self.exit.is_some());
+        (taken + u32::from(self.height), 2 * taken as i32)
+    }
+
+    /// The bytes that a helper would need besides the region's own.
+    pub fn overhead(&self) -> i32 {
+        cost::DEFINITION + 2 * i32::from(self.takes_operand) + self.exit.map_or(0, |_| cost::EXIT)
+    }
+
+    pub fn signature(&self) -> (bool, bool, bool) {
+        (self.takes_operand, self.height > 0, self.exit.is_some())
+    }
+}

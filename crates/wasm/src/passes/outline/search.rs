@@ -1,0 +1,215 @@
+//! Finds the sets of regions that have the same shape, by partition refinement.
+//!
+//! The shortest regions are grouped by hash. Each group then grows, and splits where its members
+//! come to differ, until they stand alone. This walks a suffix trie without building it.
+
+use super::Site;
+use super::cost;
+use super::cursor::{Cursor, MIN_LEN, mix};
+use super::flow::Heat;
+use super::listing::{Kind, Listing, Token};
+use rayon::prelude::*;
+
+/// The most tokens in a region.
+const MAX_LEN: u32 = 1024;
+
+/// The most tokens in a region that lies inside a longer repeat.
+const SHORT_LEN: u32 = 64;
+
+/// Regions that one helper could probably replace.
+pub(super) struct Candidate {
+    /// In order and without overlap, each with its toll.
+    pub sites: Vec<(Site, i32)>,
+    /// The number of tokens in each.
+    pub len: u32,
+    /// Whether they take an operand, leave one, and branch out.
+    pub signature: (bool, bool, bool),
+    /// An estimate of the bytes that all the calls save, and of those that the helper takes.
+    pub saved: i32,
+    pub spent: i32,
+}
+
+pub(super) fn candidates(listings: &[Listing], runs: &[f32], max_results: u32) -> Vec<Candidate> {
+    let seeds_of = |(body, listing)| seeds(body as u32, listing);
+    let mut seeds: Vec<_> = listings.par_iter().enumerate().flat_map_iter(seeds_of).collect();
+    seeds.par_sort_unstable();
+    let groups = seeds.par_chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
+    let new = || Search {
+        listings,
+        runs,
+        max_results,
+        found: Vec::new(),
+        cursors: Vec::new(),
+        fit: Vec::new(),
+    };
+    let searches = groups.fold(new, |mut search, group| {
+        search.refine(group);
+        search
+    });
+    searches.flat_map_iter(|search| search.found).collect()
+}
+
+/// The places where a region may start, each with a hash of its first tokens. Starting inside
+/// an expression too would take twice the time, to save 0.3% of the code.
+fn seeds(body: u32, listing: &Listing) -> impl Iterator<Item = (u32, Site)> {
+    (1..).zip(listing.tokens.windows(MIN_LEN as usize + 1)).filter_map(move |(start, window)| {
+        let (before, first) = (&window[0], &window[1]);
+        let is_start = (before.pushes == 0) | (first.kind == Kind::Set);
+        let key = |hash, (index, token): (u32, &Token)| mix(hash, token.key(start, index));
+        (is_start & (first.heat != Heat::Tight))
+            .then(|| ((start..).zip(&window[1..]).fold(0, key), Site { body, start }))
+    })
+}
+
+struct Search<'a> {
+    listings: &'a [Listing],
+    runs: &'a [f32],
+    max_results: u32,
+    found: Vec<Candidate>,
+    cursors: Vec<Cursor>,
+    fit: Vec<Fit>,
+}
+
+/// A region that may become a call.
+#[derive(Clone, Copy)]
+struct Fit {
+    constants: u32,
+    site: Site,
+    sketch: u64,
+    size: i32,
+    /// The bytes that the call saves if no constant is passed.
+    saved: i32,
+    toll: i32,
+}
+
+impl Search<'_> {
+    fn refine(&mut self, seeds: &[(u32, Site)]) {
+        let listings = self.listings;
+        let mut cursors = std::mem::take(&mut self.cursors);
+        cursors.clear();
+        cursors.extend(seeds.iter().map(|&(_, site)| {
+            let listing = &listings[site.body as usize];
+            Cursor::new(site, cost::toll(listing, site.start, self.runs[listing.func]))
+        }));
+        let mut pending = vec![0..cursors.len()];
+        while let Some(range) = pending.pop() {
+            let max_len = self.max_len(&cursors[range.clone()]);
+            let mut kept = range.start;
+            for i in range.clone() {
+                let mut cursor = cursors[i];
+                if cursor.advance(&listings[cursor.site.body as usize], max_len) {
+                    cursors[kept] = cursor;
+                    kept += 1;
+                }
+            }
+            let grown = &mut cursors[range.start..kept];
+            grown.sort_unstable_by_key(|cursor| (cursor.shape, cursor.len(), cursor.site));
+            let mut first = range.start;
+            for group in grown.chunk_by_mut(|a, b| (a.shape, a.len()) == (b.shape, b.len())) {
+                let count = drop_overlaps(group);
+                if count > 1 && self.propose(&group[..count]) {
+                    pending.push(first..first + count);
+                }
+                first += group.len();
+            }
+        }
+        self.cursors = cursors;
+    }
+
+    /// Every start inside a long repeat would walk to its end. So a group whose regions all follow
+    /// the same instruction stays short, but for one in eight.
+    fn max_len(&self, group: &[Cursor]) -> u32 {
+        let before = |cursor: &Cursor| {
+            self.listings[cursor.site.body as usize].tokens[cursor.site.start as usize - 1]
+        };
+        let first = before(&group[0]);
+        let is_inside = group[0].len() >= SHORT_LEN
+            && group[0].site.start % 8 != 0
+            && matches!(
+                first.kind,
+                Kind::Plain | Kind::Number | Kind::Call | Kind::Get | Kind::Set
+            )
+            && group[1..].iter().all(|cursor| before(cursor).hash == first.hash);
+        if is_inside { 0 } else { MAX_LEN }
+    }
+
+    /// Records the candidates among regions of one shape. Returns whether to go on growing them.
+    fn propose(&mut self, group: &[Cursor]) -> bool {
+        let mut fit = std::mem::take(&mut self.fit);
+        fit.clear();
+        fit.extend(group.iter().filter_map(|cursor| self.fit(cursor, group.len())));
+        if fit.len() > 1 && self.consider(&group[0], &fit) > 0 {
+            // Fewer regions with more constants in common may save more.
+            fit.sort_unstable_by_key(|fit| (fit.constants, fit.site));
+            for similar in fit.chunk_by(|a, b| a.constants >> 16 == b.constants >> 16) {
+                if similar.len() > 1
+                    && (similar.len() == fit.len() || self.consider(&group[0], similar) > 0)
+                {
+                    for same in similar.chunk_by(|a, b| a.constants == b.constants) {
+                        if same.len() > 1 && same.len() < similar.len() {
+                            self.consider(&group[0], same);
+                        }
+                    }
+                }
+            }
+        }
+        self.fit = fit;
+        true
+    }
+
+    #[inline]
+    fn fit(&self, cursor: &Cursor, count: usize) -> Option<Fit> {
+        let &Cursor { site, end, constants, sketch, .. } = cursor;
+        let listing = &self.listings[site.body as usize];
+        let size = listing.span(site.start..end).len() as i32;
+        let (results, receiving) = cursor.results(listing);
+        let toll = (cursor.toll * cost::share(cursor, listing, count)) as i32;
+        let saved = size - cost::CALL - 2 * i32::from(cursor.params) - receiving - toll;
+        (results <= self.max_results && saved > 0).then_some(Fit {
+            constants,
+            site,
+            sketch,
+            size,
+            saved,
+            toll,
+        })
+    }
+
+    /// Records `regions` if they promise a gain. Returns about how many constants differ.
+    fn consider(&mut self, shape: &Cursor, regions: &[Fit]) -> u32 {
+        let first = regions[0];
+        let differences = regions.iter().fold(0, |all, fit| all | fit.sketch ^ first.sketch);
+        let (mut passed, mut passing) = (0, 0);
+        for (difference, constant) in
+            differences.to_le_bytes().into_iter().zip(first.sketch.to_le_bytes())
+        {
+            passed += u32::from(difference != 0);
+            passing += if difference != 0 { i32::from(constant & 7) } else { 0 };
+        }
+        let saved =
+            regions.iter().fold(0i32, |sum, fit| sum.saturating_add((fit.saved - passing).max(0)));
+        let spent = first.size + shape.overhead() + 2 * passed as i32 - passing;
+        if saved - spent >= cost::MIN_GAIN && passed <= cost::MAX_CONSTANTS {
+            let gainers = regions.iter().filter(|fit| fit.saved > passing);
+            let mut sites: Vec<_> = gainers.map(|fit| (fit.site, fit.toll)).collect();
+            sites.sort_unstable();
+            let (len, signature) = (shape.len(), shape.signature());
+            self.found.push(Candidate { sites, len, signature, saved, spent });
+        }
+        passed
+    }
+}
+
+/// Moves to the front the regions that overlap no earlier one, and counts them. Besides being of
+/// no use, the others would make periodic code quadratic.
+fn drop_overlaps(group: &mut [Cursor]) -> usize {
+    let mut count = 1;
+    for i in 1..group.len() {
+        let last = &group[count - 1];
+        if group[i].site >= (Site { start: last.end, ..last.site }) {
+            group[count] = group[i];
+            count += 1;
+        }
+    }
+    count
+}
