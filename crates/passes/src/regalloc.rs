@@ -87,6 +87,7 @@ pub fn allocate_registers(
     // A copy never interferes with its source, so coalescing starts by merging them all.
     copy_prop::run(f, cx);
     let original = f.clone();
+    fold_initial_values(f);
     let in_memory = spill::spill(f, cx, registers as usize)?;
 
     let mut webs = Webs::new(f, to_variables::timeline(f, |_, _, _| {}));
@@ -117,6 +118,21 @@ pub fn allocate_registers(
     let allocation = Allocation { registers, locations: variables.locations };
     check_allocation(&original, f, &allocation).map_err(AllocationError::Wrong)?;
     Ok(allocation)
+}
+
+/// Makes a literal of each number that only a phi after its block uses, as in `i1 = 0` before a loop.
+/// It is then written straight to the phi's location, and needs none of its own.
+fn fold_initial_values(f: &mut Function) {
+    let (uses, homes) = (f.use_counts(), f.homes());
+    for block in f.blocks() {
+        let &[edge] = f.succs(block) else { continue };
+        for phi in f[edge.block].phis.clone() {
+            let arg = f.args(phi)[edge.index as usize];
+            if f[arg].op.is_number() && uses[arg] == 1 && homes[arg] == block {
+                f[arg].var = None.into();
+            }
+        }
+    }
 }
 
 /// A variable for each location, and for each type that it holds.

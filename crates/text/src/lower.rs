@@ -77,8 +77,7 @@ fn lower_body<'a>(
     globals: &mut Globals<'a>,
     body: &Body<'a>,
 ) -> Result<Procedure, Error> {
-    let has = |test: fn(&Statement) -> bool| body.statements.iter().any(|(s, _)| test(s));
-    let is_fragment = body.name.is_none() && !has(|s| matches!(s, Statement::Return(_)));
+    let is_fragment = body.name.is_none() && !body.returns();
     let mut b = Builder::new(&[], if is_fragment { &[] } else { &[Type::I64] });
     let labels = Labels::new(&mut b, body, is_fragment && globals.functions.is_empty())?;
     let mut lowering = Lowering {
@@ -119,7 +118,7 @@ fn lower_body<'a>(
     let assigned = || variables.values().filter(|variable| variable.assignments > 0);
     let looks_like_ssa = assigned().map(|variable| variable.assignments).max() == Some(1)
         && (assigned().all(|variable| is_versioned(variable.name))
-            || has(|s| matches!(s, Statement::Phi(..) | Statement::Gate(..))));
+            || body.has(|s| matches!(s, Statement::Phi(..) | Statement::Gate(..))));
     let gates = if looks_like_ssa { &gates[..] } else { &[] };
     let inputs = boundary::find_inputs(&f, &variables, body.params.len(), gates);
     let is_ssa = looks_like_ssa && inputs.iter().all(|&var| variables[var].assignments == 0);

@@ -4,6 +4,7 @@
 //! expressions each have their own.
 
 mod control;
+mod entries;
 mod expression;
 mod simple;
 
@@ -40,6 +41,7 @@ pub(crate) fn parse(source: &str) -> Result<Syntax<'_>, Error> {
             parser.statement(&mut nesting)?;
         }
     }
+    parser.add_missing_entries();
     if !parser.body.statements.is_empty() {
         parser.syntax.bodies.push(parser.body);
     }

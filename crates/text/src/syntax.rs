@@ -82,6 +82,23 @@ pub(crate) struct Body<'a> {
     pub statements: Vec<(Statement<'a>, Span)>,
 }
 
+impl<'a> Body<'a> {
+    pub fn has(&self, test: impl Fn(&Statement<'a>) -> bool) -> bool {
+        self.statements.iter().any(|(statement, _)| test(statement))
+    }
+
+    pub fn returns(&self) -> bool {
+        self.has(|statement| matches!(statement, Statement::Return(_)))
+    }
+
+    pub fn jumps_to(&self, label: Label<'a>) -> bool {
+        self.has(|statement| match *statement {
+            Statement::Goto(target) | Statement::Branch { target, .. } => target == label,
+            _ => false,
+        })
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Syntax<'a> {
     pub bodies: Vec<Body<'a>>,

@@ -147,7 +147,13 @@ impl Checker<'_> {
             if writes || (reads && op != Op::Call && op != Op::Exit) {
                 return Err(format!("{value} operates on memory"));
             }
-            operations.push((value, op, after[value].imm, operands.len()));
+            // A number may be written anywhere, as claims compare its bits.
+            operations.extend((!op.is_number()).then_some((
+                value,
+                op,
+                after[value].imm,
+                operands.len(),
+            )));
         }
         let Some(original) = self.originals[block] else {
             let is_on_edge = matches!((&operations[..], after.preds(block)),
@@ -159,7 +165,7 @@ impl Checker<'_> {
             };
         };
         let expected = before[original].insts.iter().copied();
-        let expected = expected.filter(|&value| !before.is_literal(value));
+        let expected = expected.filter(|&value| !before[value].op.is_number());
         let describe =
             |value: Value| (value, before[value].op, before[value].imm, before.args(value).len());
         let target = |edge: &phial_ir::Edge| {

@@ -22,9 +22,10 @@ pub(super) fn title(form: Form) -> &'static str {
 pub(super) fn reasons(account: &Account, form: Form) -> Vec<Reason> {
     let mut reasons = reshaping(account);
     reasons.extend(placements(account, form));
-    if matches!(form, Form::SemiPruned | Form::Pruned)
-        && !account.before.procedure.names.written_in_ssa()
-    {
+    if account.before.procedure.names.written_in_ssa() && reasons.is_empty() {
+        return vec![reason(None, "the text is in SSA form already".into())];
+    }
+    if matches!(form, Form::SemiPruned | Form::Pruned) {
         reasons.extend(omissions(account, form));
     }
     reasons.extend(renaming(account));

@@ -19,6 +19,9 @@ pub(super) fn reasons(account: &Account) -> Vec<Reason> {
     if matches!(account.change, Change::Pass(_)) && !account.after.f.uses_variables() {
         reasons.extend(account.differences());
     }
+    if account.runs("coalesce") {
+        reasons.push(reason(None, "phis are merged with their operands by out-of-ssa".into()));
+    }
     reasons
 }
 
@@ -48,7 +51,7 @@ impl Account<'_> {
                 let cause = match (f[value].op, to) {
                     (Op::Param, _) => "an input can be anything".into(),
                     (Op::Phi, Lattice::Bottom) => format!(
-                        "the edges that run bring {} more than one value",
+                        "the edges that run do not all bring {} one constant",
                         self.statement(value)
                     ),
                     (Op::Phi, _) => {
@@ -200,7 +203,7 @@ impl Account<'_> {
                 Op::Return | Op::Exit => "it gives the result",
                 Op::Print => "it prints",
                 Op::Call => "a call may have effects",
-                Op::Branch if self.runs_adce() => "it closes a loop, which may never end",
+                Op::Branch if self.runs("adce") => "it closes a loop, which may never end",
                 Op::Branch => "dce keeps every branch",
                 _ if inst.effects.intersects(Effects::WRITES) => "it stores",
                 _ => "it may fail",
@@ -209,8 +212,8 @@ impl Account<'_> {
         }
     }
 
-    fn runs_adce(&self) -> bool {
-        matches!(self.change, Change::Pass(pass) if pass.name == "adce")
+    fn runs(&self, name: &str) -> bool {
+        matches!(self.change, Change::Pass(pass) if pass.name == name)
     }
 
     /// The blocks and statements that went or changed, where no event has said so.

@@ -1,10 +1,21 @@
 //! The algorithms on three-address text.
 
+#[cfg(feature = "cli")]
+mod commands;
 mod generate;
+mod library;
 mod random;
+mod robustness;
+#[cfg(feature = "cli")]
+mod transcripts;
 
 use phial::text::{Program, RunOptions};
 use phial::{Form, Session};
+
+/// How many random programs a test tries. `PHIAL_SEEDS` raises it for a longer search.
+fn seeds() -> u64 {
+    std::env::var("PHIAL_SEEDS").map_or(250, |count| count.parse().unwrap())
+}
 
 fn parse(source: &str) -> Program {
     Program::parse(source)

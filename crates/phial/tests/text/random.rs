@@ -1,6 +1,4 @@
 //! Random programs mean the same in every form, in memory and when printed and read back.
-//!
-//! `PHIAL_SEEDS` sets how many programs each test tries.
 
 use crate::generate::{VARIABLES, program};
 use crate::{opt, output, parse, regalloc, ssa};
@@ -20,8 +18,7 @@ struct Case {
 }
 
 fn cases() -> impl Iterator<Item = Case> {
-    let count = std::env::var("PHIAL_SEEDS").map_or(250, |count| count.parse().unwrap());
-    (0..count).map(|seed| {
+    (0..crate::seeds()).map(|seed| {
         let (source, mut rng) = (program(seed), fastrand::Rng::with_seed(seed));
         let program = parse(&source);
         let run = |_| {

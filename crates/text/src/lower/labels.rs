@@ -24,7 +24,7 @@ impl<'a> Labels<'a> {
             Labels { blocks: FxHashMap::default(), written: Vec::new(), allows_exits, exits: 0 };
         for (position, (statement, span)) in body.statements.iter().enumerate() {
             let &Statement::Label(label @ Label::Written(name)) = statement else { continue };
-            let is_entry = position == 0 && !is_target(body, label);
+            let is_entry = position == 0 && !body.jumps_to(label);
             let block = if is_entry { Block::ENTRY } else { b.block() };
             if labels.blocks.insert(label, (block, true)).is_some() {
                 return Err(span.error(format!("the label `{name}` is defined twice")));
@@ -77,12 +77,6 @@ impl<'a> Labels<'a> {
         }
         Ok(Err(name))
     }
-}
-
-fn is_target<'a>(body: &Body<'a>, label: Label<'a>) -> bool {
-    body.statements.iter().any(|(statement, _)| {
-        matches!(statement, Statement::Goto(target) | Statement::Branch { target, .. } if *target == label)
-    })
 }
 
 /// Whether one label is probably the other, mistyped. `L1` and `L2` are different labels.
