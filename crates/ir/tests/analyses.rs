@@ -118,6 +118,29 @@ fn iterated_frontiers_match_the_textbook_worklist() {
 }
 
 #[test]
+fn iterated_frontiers_need_only_the_live_blocks() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for f in functions() {
+        let (doms, mut live) = (DomTree::new(&f), LiveSolver::new(&f));
+        let (mut dense, mut sparse) = (IteratedFrontiers::default(), IteratedFrontiers::default());
+        for _ in 0..8 {
+            for &block in doms.preorder() {
+                match rng.u8(..5) {
+                    0 => live.read(block, 1),
+                    1 | 2 => live.define(block, 1),
+                    _ => {}
+                }
+            }
+            live.solve(&f);
+            let (defs, allowed) = (|block| live.defs(block), |block| live.live_in(block));
+            let found = sparse.solve_within(&f, &doms, live.blocks().collect(), defs, allowed);
+            assert_eq!(found, dense.solve(&f, &doms, defs, allowed), "{f}");
+            live.clear();
+        }
+    }
+}
+
+#[test]
 fn loops_hold_the_blocks_that_reach_a_latch() {
     let mut irreducible = 0;
     for f in functions().filter(|f| f.block_count() < 20) {

@@ -113,8 +113,17 @@ fn place_phis(f: &mut Function, doms: &DomTree, placement: Placement, observer: 
             live.solve(f);
         }
         let allowed = |block| if pruned { live.live_in(block) } else { u64::MAX };
-        let joins = frontiers.solve(f, doms, |block| live.defs(block), allowed);
-        for block in f.blocks() {
+        let defs = |block| live.defs(block);
+        // Of thousands of variables, most are live in a small part of the function.
+        let is_sparse = pruned && batch > 0 && live.blocks().nth(f.block_count() / 8).is_none();
+        let (joins, blocks): (_, Vec<Block>) = match is_sparse {
+            true => (
+                frontiers.solve_within(f, doms, live.blocks().collect(), defs, allowed),
+                live.blocks().collect(),
+            ),
+            false => (frontiers.solve(f, doms, defs, allowed), f.blocks().collect()),
+        };
+        for block in blocks {
             for var in lanes(joins[block]).map(|lane| vars[lane]) {
                 let phi = f.add_phi(block, f.vars[var]);
                 f[phi].var = var.into();

@@ -37,6 +37,8 @@ pub struct IteratedFrontiers {
     links: Table<Block, (Block, u64)>,
     joins: Table<Block, u64>,
     path: Vec<Block>,
+    /// The blocks whose entries the last solution changed, unless that may be any.
+    used: Option<Vec<Block>>,
 }
 
 impl IteratedFrontiers {
@@ -51,38 +53,84 @@ impl IteratedFrontiers {
         defs: impl Fn(Block) -> u64,
         allowed: impl Fn(Block) -> u64,
     ) -> &Table<Block, u64> {
+        self.reset(f);
+        for &parent in doms.preorder().iter().rev() {
+            self.link(f, doms, parent, doms.children(parent), &defs, &allowed);
+        }
+        &self.joins
+    }
+
+    /// The same in time that depends on `blocks` alone, where `allowed` gives the sets that are live
+    /// into a block and `blocks` are all those where a set is defined or live.
+    ///
+    /// The way up from a live join meets a definition before it meets a block that is not live.
+    pub fn solve_within(
+        &mut self,
+        f: &Function,
+        doms: &DomTree,
+        mut blocks: Vec<Block>,
+        defs: impl Fn(Block) -> u64,
+        allowed: impl Fn(Block) -> u64,
+    ) -> &Table<Block, u64> {
+        self.reset(f);
+        blocks.retain(|&block| doms.idom(block).is_some());
+        let parent = |block| doms.idom(block).expect("the root was removed");
+        blocks.sort_by_cached_key(|&block| (!doms.position(parent(block)), doms.position(block)));
+        for siblings in blocks.chunk_by(|&a, &b| parent(a) == parent(b)) {
+            self.link(f, doms, parent(siblings[0]), siblings.iter().copied(), &defs, &allowed);
+        }
+        self.used = Some(blocks);
+        &self.joins
+    }
+
+    fn reset(&mut self, f: &Function) {
+        if let Some(used) = self.used.take().filter(|_| self.links.len() == f.block_count()) {
+            return used
+                .into_iter()
+                .for_each(|block| (self.links[block], self.joins[block]) = ((block, 0), 0));
+        }
         self.links.clear();
         self.links.extend(f.blocks().map(|block| (block, 0)));
         self.joins.clear();
         self.joins.resize(f.block_count(), 0);
-        for &parent in doms.preorder().iter().rev() {
-            // Siblings come in reverse postorder, so only irreducible flow needs a second round.
-            loop {
-                let (mut grew, mut cyclic) = (false, false);
-                for join in doms.children(parent).filter(|&child| f.preds(child).len() > 1) {
-                    let allowed = allowed(join);
-                    if allowed == 0 {
-                        continue;
-                    }
-                    let mut sets = self.joins[join];
-                    for edge in f.preds(join) {
-                        if edge.block != parent && doms.is_reachable(edge.block) {
-                            let (sibling, below) = self.climb(edge.block);
-                            sets |= (below | defs(sibling) | self.joins[sibling]) & allowed;
-                            cyclic |= doms.position(sibling) > doms.position(join);
-                        }
-                    }
-                    grew |= std::mem::replace(&mut self.joins[join], sets) != sets;
+    }
+
+    /// Settles the joins among the `children` of `parent`, and links them all to it.
+    #[inline]
+    fn link(
+        &mut self,
+        f: &Function,
+        doms: &DomTree,
+        parent: Block,
+        children: impl Iterator<Item = Block> + Clone,
+        defs: impl Fn(Block) -> u64,
+        allowed: impl Fn(Block) -> u64,
+    ) {
+        // Siblings come in reverse postorder, so only irreducible flow needs a second round.
+        loop {
+            let (mut grew, mut cyclic) = (false, false);
+            for join in children.clone().filter(|&child| f.preds(child).len() > 1) {
+                let allowed = allowed(join);
+                if allowed == 0 {
+                    continue;
                 }
-                if !(grew && cyclic) {
-                    break;
+                let mut sets = self.joins[join];
+                for edge in f.preds(join) {
+                    if edge.block != parent && doms.is_reachable(edge.block) {
+                        let (sibling, below) = self.climb(edge.block);
+                        sets |= (below | defs(sibling) | self.joins[sibling]) & allowed;
+                        cyclic |= doms.position(sibling) > doms.position(join);
+                    }
                 }
+                grew |= std::mem::replace(&mut self.joins[join], sets) != sets;
             }
-            for child in doms.children(parent) {
-                self.links[child] = (parent, defs(child) | self.joins[child]);
+            if !(grew && cyclic) {
+                break;
             }
         }
-        &self.joins
+        for child in children {
+            self.links[child] = (parent, defs(child) | self.joins[child]);
+        }
     }
 
     /// The highest linked ancestor of `block`, and the sets defined on the way there.
