@@ -84,7 +84,7 @@ impl Plan<'_> {
     fn on_edge(&self, edge: Edge, number: Number) -> Option<Value> {
         self.leaders
             .at_end(edge.block, number)
-            .or(self.inserted.get(&(edge.block, edge.index, number)).copied())
+            .or_else(|| self.inserted.get(&(edge.block, edge.index, number)).copied())
     }
 
     /// Makes each expression that `block` anticipates fully available there, if it is partly so.
@@ -98,11 +98,23 @@ impl Plan<'_> {
         if numbers.is_empty() || (preds.len() < 2 && f[block].phis.is_empty()) {
             return;
         }
+        // Most joins have nothing to merge, which can be seen without making new terms.
+        let has_any = |(i, &edge): (usize, &Edge)| {
+            let mut known =
+                self.terms.translate(f, block, i, numbers, false).into_iter().zip(numbers);
+            known.any(|(there, &number)| {
+                there.is_some_and(|n| self.on_edge(edge, n).is_some())
+                    && !self.leaders.on_entry(f, block, number)
+            })
+        };
+        if !preds.iter().enumerate().any(has_any) {
+            return;
+        }
         let translated: SmallVec<[_; 2]> =
-            (0..preds.len()).map(|i| self.terms.translate(f, block, i, numbers)).collect();
+            (0..preds.len()).map(|i| self.terms.translate(f, block, i, numbers, true)).collect();
         for (k, &number) in numbers.iter().enumerate() {
             let operands: SmallVec<[Number; 2]> =
-                translated.iter().map(|numbers| numbers[k]).collect();
+                translated.iter().filter_map(|numbers| numbers[k]).collect();
             let edges = || preds.iter().copied().zip(operands.iter().copied());
             let missing: SmallVec<[_; 2]> =
                 edges().filter(|&(edge, n)| self.on_edge(edge, n).is_none()).collect();

@@ -32,6 +32,10 @@ pub const MIN_REGISTERS: u32 = 2;
 /// The most registers that can be asked for.
 pub const MAX_REGISTERS: u32 = 4096;
 
+/// The most values that may be live into the blocks of a function, summed over them. The checker
+/// follows each.
+pub const MAX_LIVE_VALUES: usize = 20_000_000;
+
 /// Where a value is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Location {
@@ -64,6 +68,9 @@ pub enum AllocationError {
     /// An operator has several results, or edges that cannot hold a copy.
     #[error("registers cannot be allocated around `{0}`")]
     Unsupported(Op),
+    /// The function passes [`MAX_LIVE_VALUES`].
+    #[error("more than {MAX_LIVE_VALUES} values are live into the blocks of this function in all")]
+    TooLarge,
     /// The checker found a fault.
     #[error("the allocation is wrong, which is a bug in phial: {0}")]
     Wrong(String),

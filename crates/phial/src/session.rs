@@ -150,7 +150,7 @@ pub(crate) fn location_name(procedure: &Procedure, location: Location) -> String
         Location::Slot(number) => return format!("s{number}"),
         Location::Input(index) => index as usize,
     };
-    let mut name = procedure.inputs.get(index).cloned().unwrap_or_else(|| format!("p{index}"));
+    let mut name = procedure.inputs[index].clone();
     if name.strip_prefix(['r', 's']).is_some_and(|number| number.parse::<u32>().is_ok()) {
         while procedure.inputs.contains(&name) {
             name += "_1";

@@ -42,9 +42,9 @@ impl<'a> Listing<'a> {
             hidden: f.value_table(false),
             last_temporary: Cell::new(procedure.names.last_temporary()),
         };
-        let (uses, stale) = (f.use_counts(), stale_reads(f));
+        let (uses, homes, stale) = (f.use_counts(), f.homes(), stale_reads(f));
         for block in f.blocks() {
-            listing.group(block, &uses, &stale);
+            listing.group(block, &uses, &homes, &stale);
             for value in f.values(block) {
                 listing.hold(value, &uses);
             }
@@ -53,7 +53,13 @@ impl<'a> Listing<'a> {
     }
 
     /// Hides the instructions of `block` that are written as part of another.
-    fn group(&mut self, block: Block, uses: &Table<Value, u32>, stale: &Table<Value, bool>) {
+    fn group(
+        &mut self,
+        block: Block,
+        uses: &Table<Value, u32>,
+        homes: &Table<Value, Block>,
+        stale: &Table<Value, bool>,
+    ) {
         let f = self.f;
         // The statement that a write can join; while there is none, it can join a phi or parameter.
         let (mut last, mut is_start) = (None, true);
@@ -63,8 +69,7 @@ impl<'a> Listing<'a> {
                 op == Op::Param || f.is_literal(value) || (op == Op::GetVar && !stale[value]);
             if op == Op::SetVar {
                 let source = f.args(value)[0];
-                let arrives = f[source].op == Op::Param && block == Block::ENTRY
-                    || f[block].phis.contains(&source);
+                let arrives = matches!(f[source].op, Op::Param | Op::Phi) && homes[source] == block;
                 if uses[source] == 1 && (last == Some(source) || (is_start && arrives)) {
                     self.holders[source] = self.variable(f[value].variable()).into();
                     self.hidden[value] = true;

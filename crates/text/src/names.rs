@@ -1,7 +1,7 @@
 //! The names of a function's variables, values and blocks. Once given, a name never changes.
 
 use crate::versions::{TEMPORARY, is_versioned, split};
-use phial_ir::{Block, Function, Op, SecondaryMap, Table, Value, Var};
+use phial_ir::{Block, EntityRef, Function, Op, SecondaryMap, Table, Value, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The names of one function.
@@ -15,7 +15,8 @@ pub struct Names {
     /// The highest number in use after each stem.
     highest: FxHashMap<Box<str>, u64>,
     written_in_ssa: bool,
-    has_versions: bool,
+    /// How many values the function had when they were last named; none before SSA form.
+    values_seen: Option<usize>,
     /// As `BlockData::label` numbers them; the source's come first.
     labels: Vec<Box<str>>,
     written_labels: usize,
@@ -112,7 +113,20 @@ impl Names {
         }
     }
 
-    pub(crate) fn name_variables(&mut self, f: &Function) {
+    /// Names the new values, or the new variables if the function is not in SSA form.
+    pub(crate) fn name_definitions(&mut self, f: &Function) {
+        // Most passes make nothing but literals, and are spared a walk over the function.
+        let is_idle = |seen| (seen..f.value_count()).all(|index| f.is_literal(Value::new(index)));
+        if !self.values_seen.is_some_and(is_idle) {
+            if f.uses_variables() {
+                return self.name_variables(f);
+            }
+            self.name_values(f);
+        }
+        self.values_seen = Some(f.value_count());
+    }
+
+    fn name_variables(&mut self, f: &Function) {
         for var in f.vars.keys() {
             if self.variable(var).is_none() {
                 let inherited = f.namesakes[var].expand().and_then(|value| self.value(value));
@@ -123,8 +137,8 @@ impl Names {
     }
 
     /// Numbers the versions of each variable in text order.
-    pub(crate) fn name_values(&mut self, f: &Function) {
-        let is_first_time = !std::mem::replace(&mut self.has_versions, true);
+    fn name_values(&mut self, f: &Function) {
+        let is_first_time = self.values_seen.is_none();
         let mut versions = Table::<Var, u32>::new(f.vars.len(), 0);
         if is_first_time {
             let values = f.blocks().flat_map(|block| f.values(block));

@@ -3,7 +3,7 @@
 use crate::error::{Error, nearest};
 use crate::{Names, lower, parser};
 use phial_ir::analysis::Gates;
-use phial_ir::{Function, Value};
+use phial_ir::{Block, Function, Value};
 use rustc_hash::FxHashMap;
 
 /// The longest text that is read.
@@ -105,8 +105,13 @@ impl Procedure {
         let mut names = Names::new(variables, false);
         body.blocks().for_each(|block| body[block].label = None);
         names.name_blocks(&mut body);
+        let name_of = |(index, param): (usize, Value)| {
+            let given = body[param].var.expand().and_then(|var| names.variable(var));
+            given.map_or_else(|| format!("p{index}"), String::from)
+        };
         let declared = body.params.len();
-        Procedure { name: Some(name.into()), body, names, declared, ..Procedure::default() }
+        let inputs = body.values(Block::ENTRY).take(declared).enumerate().map(name_of).collect();
+        Procedure { name: Some(name.into()), body, names, inputs, declared, ..Procedure::default() }
     }
 
     /// Its name, or `main` for the statements outside every function.
@@ -117,10 +122,6 @@ impl Procedure {
     /// Names whatever a pass has made. Call it after each, so that a name outlasts later passes.
     pub fn name_new_entities(&mut self) {
         self.names.name_blocks(&mut self.body);
-        if self.body.uses_variables() {
-            self.names.name_variables(&self.body);
-        } else {
-            self.names.name_values(&self.body);
-        }
+        self.names.name_definitions(&self.body);
     }
 }

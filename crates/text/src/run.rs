@@ -128,7 +128,7 @@ impl Program {
                 let inputs = &self.procedures[function as usize].inputs;
                 let missing = inputs.iter().filter(|name| options.setter(name).is_none());
                 let example: Vec<_> = missing.take(SHOWN).map(|name| format!("{name}=0")).collect();
-                let name = inputs.get(index as usize).cloned().unwrap_or(index.to_string());
+                let name = &inputs[index as usize];
                 Error::new(format!("the input `{name}` has no value")).help(format!(
                     "a variable that is read before any assignment is an input; add `{}`",
                     example.join(" ")

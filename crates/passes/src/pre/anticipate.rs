@@ -15,7 +15,8 @@ const MIN_SET: usize = 16;
 const VISITS_PER_BLOCK: usize = 16;
 /// A join with more edges than this would need too many copies of an expression.
 const MAX_EDGES: usize = 16;
-/// A term that the function never computes is followed back through this many phis.
+/// A term that the function never computes is followed back through this many phis, until there are
+/// [`ELEMENTS`] such terms.
 const MAX_JOINS: u32 = 3;
 
 /// The sorted set of each block, without what its dominators have computed; `None` past the budget.
@@ -27,6 +28,7 @@ pub(super) fn solve(
     computations: &Computations,
 ) -> Option<Table<Block, Vec<Number>>> {
     let cap = (ELEMENTS / f.block_count()).max(MIN_SET);
+    let max_terms = terms.count() + ELEMENTS;
     let mut budget = VISITS_PER_BLOCK * f.block_count();
     // `None` stands for everything, until a successor is known.
     let mut sets: Table<Block, Option<Vec<Number>>> = f.block_table(None);
@@ -40,7 +42,7 @@ pub(super) fn solve(
             }
             budget = budget.checked_sub(1)?;
             let mut set = if can_take_insertions(f, block) {
-                let Some(at_end) = at_end(f, terms, &sets, block) else { continue };
+                let Some(at_end) = at_end(f, terms, max_terms, &sets, block) else { continue };
                 [&at_end, &computations.first[block][..]].concat()
             } else {
                 Vec::new()
@@ -79,13 +81,16 @@ pub(super) fn solve(
 fn at_end(
     f: &Function,
     terms: &mut Terms,
+    max_terms: usize,
     sets: &Table<Block, Option<Vec<Number>>>,
     block: Block,
 ) -> Option<Vec<Number>> {
     let mut common = f.succs(block).is_empty().then(Vec::new);
     for edge in f.succs(block) {
         let Some(set) = &sets[edge.block] else { continue };
-        let mut translated = terms.translate(f, edge.block, edge.index as usize, set);
+        let invents = terms.count() < max_terms;
+        let translated = terms.translate(f, edge.block, edge.index as usize, set, invents);
+        let mut translated: Vec<Number> = translated.into_iter().flatten().collect();
         translated.sort_unstable();
         match &mut common {
             Some(common) => intersect(common, &translated),

@@ -4,7 +4,7 @@
 //! a number is a term over constants and *leaves*: phis, and whatever cannot move.
 
 use phial_ir::analysis::DomTree;
-use phial_ir::{Block, Effects, Function, Op, Table, Type, Value};
+use phial_ir::{Block, Effects, Function, Inst, Op, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Index;
@@ -13,6 +13,17 @@ use std::ops::Index;
 pub(super) type Number = u32;
 
 type Operands = SmallVec<[Number; 3]>;
+
+type Key = (Op, Type, u64, Operands);
+
+/// The same for both ways of writing an operator whose operands can be exchanged.
+fn key(inst: &Inst, mut operands: Operands) -> Key {
+    let swapped = inst.op.info().swapped.filter(|_| operands[0] > operands[1]);
+    if swapped.is_some() {
+        operands.reverse();
+    }
+    (swapped.unwrap_or(inst.op), inst.ty, inst.imm, operands)
+}
 
 pub(super) enum Term {
     Leaf(Value),
@@ -35,7 +46,7 @@ struct Entry {
 pub(super) struct Terms<'a> {
     doms: &'a DomTree,
     entries: Vec<Entry>,
-    by_key: FxHashMap<(Op, Type, u64, Operands), Number>,
+    by_key: FxHashMap<Key, Number>,
     by_value: Table<Value, Number>,
 }
 
@@ -119,12 +130,7 @@ impl Index<Number> for Terms<'_> {
 impl Terms<'_> {
     fn intern(&mut self, f: &Function, example: Value, operands: Operands, joins: u32) -> Number {
         let inst = &f[example];
-        let mut key = (inst.op, inst.ty, inst.imm, operands.clone());
-        if let Some(swapped) = inst.op.info().swapped.filter(|_| operands[0] > operands[1]) {
-            key.0 = swapped;
-            key.3.reverse();
-        }
-        *self.by_key.entry(key).or_insert_with(|| {
+        *self.by_key.entry(key(inst, operands.clone())).or_insert_with(|| {
             let depth = operands
                 .iter()
                 .map(|&operand| self.entries[operand as usize].depth)
@@ -172,29 +178,40 @@ impl Terms<'_> {
         self.entries[number as usize].depth <= 2 * self.doms.position(block)
     }
 
+    /// How many terms there are.
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
     /// What the expressions are called on edge `index` into `block`, before its phis. `numbers` must
-    /// be in order, and hold each of their operands that is an expression over those phis.
+    /// be in order, and hold each of their operands that is an expression over those phis. A term that
+    /// has no number yet gets one only if `invents` is set.
     pub fn translate(
         &mut self,
         f: &Function,
         block: Block,
         index: usize,
         numbers: &[Number],
-    ) -> Vec<Number> {
+        invents: bool,
+    ) -> Vec<Option<Number>> {
         let phi_depth = 2 * self.doms.position(block);
-        let mut translated: Vec<Number> = Vec::with_capacity(numbers.len());
+        let mut translated: Vec<Option<Number>> = Vec::with_capacity(numbers.len());
         for &number in numbers {
             if self.entries[number as usize].depth != phi_depth {
-                translated.push(number);
+                translated.push(Some(number));
                 continue;
             }
             let operand = |&operand: &Number| match self[operand] {
-                _ if self.entries[operand as usize].depth != phi_depth => operand,
-                Term::Leaf(phi) => self.by_value[f.args(phi)[index]],
+                _ if self.entries[operand as usize].depth != phi_depth => Some(operand),
+                Term::Leaf(phi) => Some(self.by_value[f.args(phi)[index]]),
                 _ => translated[numbers.binary_search(&operand).expect("operands come first")],
             };
-            let operands = self.operands(number).iter().map(operand).collect();
-            translated.push(self.intern(f, self.example(number), operands, self.joins(number) + 1));
+            let operands: Option<Operands> = self.operands(number).iter().map(operand).collect();
+            let example = self.example(number);
+            translated.push(operands.and_then(|operands| match invents {
+                true => Some(self.intern(f, example, operands, self.joins(number) + 1)),
+                false => self.by_key.get(&key(&f[example], operands)).copied(),
+            }));
         }
         translated
     }

@@ -4,7 +4,7 @@
 //! wanted by the instruction at hand. A spilled value is stored where it is defined and loaded before
 //! each use, and its cost counts those moves, ten times over for each loop around them.
 
-use super::AllocationError;
+use super::{AllocationError, MAX_LIVE_VALUES};
 use crate::out_of_ssa::{Point, Webs};
 use crate::{Context, Event, Listener, to_variables};
 use phial_ir::analysis::{Changed, Loops};
@@ -83,6 +83,9 @@ fn choose(
     moments.extend(f.blocks().map(|block| (timeline.start(block), Moment::Entry(block))));
     moments.sort_by_key(|&(point, _)| point);
     let webs = Webs::new(f, timeline);
+    if live_into_blocks(f, &webs) > MAX_LIVE_VALUES {
+        return Err(AllocationError::TooLarge);
+    }
 
     // Where each range starts and ends. Of two values that cost the same, the longer frees more.
     let mut boundaries = Vec::new();
@@ -135,6 +138,14 @@ fn choose(
         }
     }
     Ok(spilled)
+}
+
+/// How many values are live at the start of each block, summed over the blocks.
+fn live_into_blocks(f: &Function, webs: &Webs) -> usize {
+    let starts: Vec<Point> = f.blocks().map(|block| webs.timeline().start(block)).collect();
+    let before = |point| starts.partition_point(|&start| start < point);
+    let ranges = webs.all().flat_map(|web| webs.ranges(web).as_slice());
+    ranges.map(|range| before(range.end) - before(range.start)).sum()
 }
 
 fn insert_copies(
