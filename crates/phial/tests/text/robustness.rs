@@ -1,6 +1,7 @@
 //! Damaged, deep and oversized input gets an answer: no panic, no overflow of the stack, no hang.
 
 use crate::{generate, opt, output, parse, regalloc, ssa};
+use phial::passes::regalloc::AllocationError;
 use phial::show::View;
 use phial::text::{Program, RunOptions};
 use phial::{Error, Form, Schedule, Session};
@@ -155,6 +156,11 @@ fn what_would_be_huge_is_refused() {
             .unwrap_err()
             .message
             .contains("1000 places")
+    );
+    let crowd: String = (0..4000).map(|i| format!("if (c) x{i}y = 1\n")).collect();
+    assert_eq!(
+        Session::new(parse(&crowd)).allocate_registers(2),
+        Err(AllocationError::TooLarge.into())
     );
     let long = " ".repeat(phial::text::MAX_SOURCE_BYTES + 1);
     assert_eq!(Program::parse(&long).unwrap_err().message, "a text may not exceed 64 MiB");
