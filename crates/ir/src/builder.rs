@@ -88,6 +88,17 @@ impl Builder {
     #[inline]
     pub fn inst(&mut self, inst: Inst, args: &[Value]) -> Value {
         let value = self.func.make(inst, args);
+        self.append(value)
+    }
+
+    /// Appends the zero or null of a type.
+    pub fn zero(&mut self, ty: Type) -> Value {
+        let value = self.func.make_zero(ty);
+        self.append(value)
+    }
+
+    #[inline]
+    fn append(&mut self, value: Value) -> Value {
         self.func[self.current].insts.push(value);
         if self.origin != 0 {
             self.func.origins[value] = self.origin;

@@ -19,6 +19,7 @@ mod rules;
 mod sccp;
 mod simplify_cfg;
 mod table;
+mod thread_jumps;
 mod to_variables;
 
 pub use context::{Context, Listener, Observer, Target};
@@ -28,4 +29,5 @@ pub use into_ssa::{Copies, Placement, into_ssa, non_local_names};
 pub use layout::unsplittable_terminator;
 pub use sccp::Lattice;
 pub use table::{PASSES, Pass};
+pub use thread_jumps::thread_jumps;
 pub use to_variables::interference;

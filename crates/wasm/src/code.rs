@@ -5,7 +5,7 @@ mod encode;
 mod splice;
 
 pub(crate) use decode::Decoder;
-pub(crate) use encode::{Encoder, signed_size, unsigned_size};
+pub(crate) use encode::{Encoder, constant_size, signed_size, unsigned_size};
 
 use crate::features::Features;
 use phial_ir::{Effects, IndexKind, Inst, Op, Type};

@@ -1,75 +1,117 @@
 //! Takes every function through SSA and back, in parallel.
 
+use crate::calls::{Early, Plan, Role};
 use crate::features::Features;
 use crate::lift::lift;
 use crate::lower::lower;
 use crate::module::{Body, Module};
 use crate::{Error, Options, Report};
 use phial_ir::{Function, IndexKind, verify};
-use phial_passes::{Context, Copies, Pass, Placement, Target, into_ssa};
+use phial_passes::{Context, Copies, Pass, Placement, Target, into_ssa, thread_jumps};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 
-/// Runs `passes` on each function that will be written, and gives the figures if they are wanted.
+/// Runs `passes` on each function that will be written, and adds the figures to `report`.
 pub(crate) fn optimize_functions(
     module: &mut Module<'_>,
+    early: Early,
     passes: &[&'static Pass],
     options: &Options,
-) -> Result<Report, Error> {
+    report: &mut Report,
+) -> Result<(), Error> {
+    let plan = &match early.intersects(Early::PLANNED) {
+        true => report.time("plan-calls", || Plan::new(module, early, options.level)),
+        false => Plan::default(),
+    };
+    let (mut funcs, mut resting_bytes) = (Vec::new(), 0);
+    for func in module.defined(IndexKind::Func) {
+        match plan.role(func) {
+            Role::Absorbed => {}
+            Role::Untouched if early.contains(Early::REVISIT) => {
+                resting_bytes += module.body(func).code.bytes.len()
+            }
+            _ => funcs.push(func),
+        }
+    }
     // Largest first, so that no thread is left alone with a giant at the end.
-    let mut funcs: Vec<usize> = module.defined(IndexKind::Func).collect();
     funcs.sort_by_key(|&func| Reverse(module.body(func).code.bytes.len()));
     let job = |&func: &usize| {
-        let mut trip = Trip { module, func, options, report: Report::default() };
-        (func, trip.run(passes), trip.report)
+        let mut trip = Trip { module, plan, func, options, report: Report::default() };
+        (func, trip.run(early, passes), trip.report)
     };
     let mut results: Vec<_> = funcs.iter().par_bridge().map(job).collect();
     results.sort_unstable_by_key(|&(func, ..)| func);
-    let mut total = Report::default();
-    for (func, body, report) in results {
-        total.add(report);
-        if let Some(mut body) = body? {
+
+    let mut steps = Report::default();
+    for (func, result, figures) in results {
+        steps.add(figures);
+        if let Some((mut body, dead_params)) = result? {
             if let (Some(new), Some(old)) = (&mut body.sources, &module.body(func).sources) {
                 new.iter_mut()
                     .for_each(|source| *source = source.and_then(|i| *old.get(i as usize)?));
             }
             module.funcs[func].body = Some(body);
+            module.dead_params.insert(func, dead_params);
         }
     }
-    Ok(total)
+    plan.finish(module);
+    steps
+        .rows
+        .iter_mut()
+        .filter_map(|row| row.code_bytes.as_mut())
+        .for_each(|bytes| *bytes += resting_bytes);
+    report.rows.extend(steps.rows);
+    if !early.contains(Early::REVISIT) {
+        report.kept_bodies = steps.kept_bodies;
+    }
+    Ok(())
 }
 
 /// One function's way through the passes.
 struct Trip<'a> {
     module: &'a Module<'a>,
+    plan: &'a Plan,
     func: usize,
     options: &'a Options,
     report: Report,
 }
 
 impl Trip<'_> {
-    /// The new body, or `None` if the old one stays.
-    fn run(&mut self, passes: &[&'static Pass]) -> Result<Option<Body>, Error> {
-        let (module, func, options) = (self.module, self.func, self.options);
+    /// The new body and its dead parameters, or `None` if the old body stays.
+    fn run(
+        &mut self,
+        early: Early,
+        passes: &[&'static Pass],
+    ) -> Result<Option<(Body, u64)>, Error> {
+        let (module, plan, func, options) = (self.module, self.plan, self.func, self.options);
         let sign_extension = module.features.contains(Features::SIGN_EXTENSION);
         let mut cx = Context::new(Target { sign_extension, ..Target::default() });
-        let mut f = self.step("lift", || lift(module, func, true))?;
+        let mut f = self.step("lift", || lift(module, plan, func, true))?;
+        if early.contains(Early::THREAD_JUMPS) {
+            self.step("thread-jumps", || thread_jumps(&mut f));
+        }
         self.step("into-ssa", || into_ssa(&mut f, &mut cx, Placement::Pruned, Copies::Fold));
         self.inspect("into-ssa", &f, &cx)?;
         for pass in passes {
             self.step(pass.name, || pass.run(&mut f, &mut cx));
             self.inspect(pass.name, &f, &cx)?;
         }
-        let body = self.step("lower", || lower(module, f, &cx.analyses, options.keep_names));
+        let lowered = self.step("lower", || lower(module, f, &cx.analyses, options));
 
         let original = module.body(func).code.bytes.len();
-        let may_keep = options.passes.is_none() && options.level.keeps_smaller_original();
-        let body = body.filter(|body| !may_keep || body.code.bytes.len() <= original);
-        if options.report {
-            self.report.measure(body.as_ref().map_or(original, |body| body.code.bytes.len()));
-            self.report.kept_bodies = if body.is_none() { (1, original) } else { (0, 0) };
+        let is_free = plan.role(func) == Role::Untouched;
+        let may_keep =
+            is_free && options.passes.is_none() && options.level.keeps_smaller_original();
+        let lowered = lowered.filter(|(body, _)| !may_keep || body.code.bytes.len() <= original);
+        if lowered.is_none() && !is_free {
+            return Err(Error::internal(format!("function {func} grew past the engines' limits")));
         }
-        Ok(body)
+        if options.report {
+            self.report
+                .measure(lowered.as_ref().map_or(original, |(body, _)| body.code.bytes.len()));
+            self.report.kept_bodies = if lowered.is_none() { (1, original) } else { (0, 0) };
+        }
+        Ok(lowered)
     }
 
     fn step<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
@@ -85,9 +127,9 @@ impl Trip<'_> {
             })?;
         }
         if self.options.report {
-            let body = lower(self.module, f.clone(), &cx.analyses, false);
-            self.report
-                .measure(body.as_ref().unwrap_or(self.module.body(self.func)).code.bytes.len());
+            let lowered = lower(self.module, f.clone(), &cx.analyses, self.options);
+            let body = lowered.as_ref().map_or(self.module.body(self.func), |(body, _)| body);
+            self.report.measure(body.code.bytes.len());
         }
         Ok(())
     }

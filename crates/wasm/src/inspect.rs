@@ -1,5 +1,6 @@
 //! One function of a module as IR, for the tools that show algorithms.
 
+use crate::calls::Plan;
 use crate::lift::lift;
 use crate::module::{Module, function_names};
 use crate::{Error, text};
@@ -23,7 +24,9 @@ pub fn function(input: &[u8], name: &str) -> Result<Function, Error> {
         };
         let index = named(name).or_else(|| named(name.strip_prefix('$')?)).or(name.parse().ok());
         match index.map(|index| (index, module.funcs.get(index))) {
-            Some((index, Some(func))) if func.body.is_some() => lift(&module, index, false),
+            Some((index, Some(func))) if func.body.is_some() => {
+                lift(&module, &Plan::default(), index, false)
+            }
             Some((_, Some(_))) => {
                 Err(Error::NoSuchFunction(format!("function `{name}` is imported")))
             }

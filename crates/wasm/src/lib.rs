@@ -7,6 +7,7 @@
 //! # Ok::<(), phial_wasm::Error>(())
 //! ```
 
+mod calls;
 mod code;
 mod component;
 mod error;

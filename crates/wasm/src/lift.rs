@@ -3,11 +3,13 @@
 //! Operands on Wasm's stack are SSA values already. Blocks are laid out in the order of the code,
 //! and unreachable code is skipped.
 
+mod calls;
 mod exceptions;
 mod operators;
 
 use crate::Error;
-use crate::code::{BlockType, Decoder, Instr};
+use crate::calls::{Fate, Plan};
+use crate::code::{BlockType, Instr};
 use crate::module::Module;
 use exceptions::Pad;
 use phial_ir::{Block, Builder, EntityRef, Function, Inst, Op, Region, Type, Value, Var};
@@ -31,8 +33,21 @@ struct Frame {
     pads: Vec<Pad>,
 }
 
+/// The body being read: the function's own, or that of a call that is inlined.
+#[derive(Clone, Copy, Default)]
+struct Activation {
+    /// The variable of its local 0, and the index of its outermost frame.
+    first_local: u32,
+    frame: usize,
+    /// How many of its own loops are open.
+    loops: u32,
+}
+
 struct Lifter<'m> {
     module: &'m Module<'m>,
+    plan: &'m Plan,
+    activation: Activation,
+    open_loops: u32,
     b: Builder,
     stack: Vec<Value>,
     frames: Vec<Frame>,
@@ -45,29 +60,40 @@ struct Lifter<'m> {
 
 /// Lifts a function that the module defines. Variable `i` is local `i`. With `fold_copies`, a block
 /// reads each local at most once and moves between locals leave no trace.
-pub(crate) fn lift(module: &Module<'_>, func: usize, fold_copies: bool) -> Result<Function, Error> {
-    let (signature, code) = (module.func_type(func as u32), &module.body(func).code);
-    let mut b = Builder::new(&signature.params, &signature.results);
+pub(crate) fn lift(
+    module: &Module<'_>,
+    plan: &Plan,
+    func: usize,
+    fold_copies: bool,
+) -> Result<Function, Error> {
+    let (signature, own) = (module.func_type(func as u32), plan.callee(func));
+    let mut b =
+        Builder::new(&own.kept_params(&signature.params), own.kept_results(&signature.results));
     b.forward_variables = fold_copies;
-    b.func_mut().reserve(code.bytes.len() / 2, code.bytes.len() / 16);
-    for (i, &ty) in signature.params.iter().enumerate() {
-        let var = b.variable(ty);
-        b.set(var, b.param(i));
-    }
-    let mut decoder = Decoder::new(&code.bytes);
-    for (count, ty) in decoder.locals() {
-        (0..count).for_each(|_| _ = b.variable(ty));
-    }
-    let (stack, frames, throwers) = (Vec::with_capacity(16), Vec::with_capacity(8), Vec::new());
-    let mut lifter = Lifter { module, b, stack, frames, reachable: true, skipped: 0, throwers };
-    lifter.open(BlockType::Empty, false);
-    lifter.frames[0].ty = BlockType::Func(module.funcs[func].ty);
-    while !decoder.is_done() {
-        let instr = decoder.next();
-        if lifter.reachable { lifter.instr(instr) } else { lifter.skip(instr) }
-    }
+    let size = module.body(func).code.bytes.len();
+    b.func_mut().reserve(size / 2, size / 16);
+    let mut kept = 0..;
+    let arg = |i| match own.param(i) {
+        Fate::Kept => kept.next().map(|index| b.param(index)),
+        Fate::Constant(constant) => Some(b.inst(constant, &[])),
+        _ => None,
+    };
+    let args: SmallVec<[_; 8]> = (0..signature.params.len()).map(arg).collect();
+    let mut lifter = Lifter {
+        module,
+        plan,
+        activation: Activation::default(),
+        open_loops: 0,
+        b,
+        stack: Vec::with_capacity(16),
+        frames: Vec::with_capacity(8),
+        reachable: true,
+        skipped: 0,
+        throwers: Vec::new(),
+    };
+    lifter.body(func, args);
     if lifter.reachable {
-        lifter.b.ret(&lifter.stack);
+        lifter.ret();
     }
     lifter.add_handler_edges(func)?;
     Ok(lifter.b.finish())
@@ -79,15 +105,15 @@ impl Lifter<'_> {
         match instr {
             Instr::Op(inst) => self.operator(inst),
             Instr::LocalGet(local) => {
-                let value = self.b.get(Var::from_u32(local));
+                let value = self.b.get(self.local(local));
                 self.stack.push(value);
             }
             Instr::LocalSet(local) => {
                 let value = self.pop();
-                self.b.set(Var::from_u32(local), value);
+                self.b.set(self.local(local), value);
             }
             Instr::LocalTee(local) => {
-                self.b.set(Var::from_u32(local), self.stack[self.stack.len() - 1])
+                self.b.set(self.local(local), self.stack[self.stack.len() - 1])
             }
             Instr::Vector(op, bytes) => {
                 let vectors = &mut self.b.func_mut().vectors;
@@ -100,6 +126,8 @@ impl Lifter<'_> {
             Instr::Block(ty) => self.open(ty, false),
             Instr::Loop(ty) => {
                 self.open(ty, true);
+                self.open_loops += 1;
+                self.activation.loops += 1;
                 let header = self.pass_to(0);
                 self.b.jump(header);
                 self.arrive(self.frames.len() - 1);
@@ -144,6 +172,11 @@ impl Lifter<'_> {
             Instr::Delegate(depth) => self.delegate(depth),
             _ => self.end(),
         }
+    }
+
+    #[inline]
+    fn local(&self, index: u32) -> Var {
+        Var::from_u32(self.activation.first_local + index)
     }
 
     #[inline]
@@ -285,6 +318,8 @@ impl Lifter<'_> {
     fn end(&mut self) {
         let index = self.frames.len() - 1;
         let frame = &self.frames[index];
+        self.open_loops -= u32::from(frame.is_loop);
+        self.activation.loops -= u32::from(frame.is_loop);
         match frame.otherwise {
             // With nothing to pass on, the missing arm's block can be the label itself.
             Some((block, _)) if frame.label.is_none() && frame.ty == BlockType::Empty => {

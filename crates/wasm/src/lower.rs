@@ -18,10 +18,11 @@ mod peephole;
 mod stackify;
 mod structure;
 
+use crate::Options;
 use crate::module::{Body, Module};
 use item::Item;
 use phial_ir::analysis::Analyses;
-use phial_ir::{Function, Table, Value};
+use phial_ir::{Block, Function, Table, Value};
 use phial_passes::out_of_ssa::{self, Colouring, Timeline, Webs};
 
 /// The local that holds each value, before the locals get their final numbers.
@@ -46,17 +47,21 @@ impl Slots {
 /// For each value, how many reads of its local are left, counting those that phis imply.
 type Reads = Table<Value, u32>;
 
-/// Encodes a function in SSA form. Gives `None` if the body would be past the engines' limits.
-/// With `track_locals`, the body records which variable each local stands for.
+/// Encodes a function in SSA form, and gives a bit for each of its first parameters that it ignores.
+/// Gives `None` if the body would be past the engines' limits.
 pub(crate) fn lower(
     module: &Module<'_>,
     mut f: Function,
     analyses: &Analyses,
-    track_locals: bool,
-) -> Option<Body> {
+    options: &Options,
+) -> Option<(Body, u64)> {
     f.dissolve_idle_regions();
     out_of_ssa::isolate_pad_phis(&mut f);
     let (schedule, mut reads) = stackify::stackify(&mut f);
+
+    let params = f[Block::ENTRY].insts[..f.params.len().min(64)].iter().enumerate();
+    let ignored = params.filter(|&(_, &param)| reads[param] == 0 && !f[param].ty.is_non_null());
+    let dead_params = ignored.map(|(i, _)| 1 << i).sum();
 
     let mut timeline = Timeline::new(&f);
     for block in f.blocks() {
@@ -79,5 +84,5 @@ pub(crate) fn lower(
     let scopes = structure::structure(&f, &graph);
     let mut flat = flatten::flatten(module, &mut f, &graph, &scopes);
     peephole::keep_on_stack(module, &f, &mut flat.items, &mut reads);
-    locals::encode(&f, &flat, &slots, track_locals)
+    Some((locals::encode(&f, &flat, &slots, options.keep_names)?, dead_params))
 }

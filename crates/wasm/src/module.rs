@@ -156,6 +156,9 @@ pub(crate) struct Module<'a> {
     pub order: ByKind<Vec<u32>>,
     /// The type `[] -> results` of each landing pad that receives several values.
     pub pad_types: FxHashMap<Vec<Type>, u32>,
+    /// For each function that has been through SSA, a bit for each of its first parameters whose
+    /// value is never used, though its local may be.
+    pub dead_params: FxHashMap<usize, u64>,
     /// The first type of each distinct recursion group, by its encoding.
     groups: FxHashMap<Vec<u8>, u32>,
 }
@@ -190,6 +193,10 @@ impl Module<'_> {
     /// The bytes of all the bodies that are written.
     pub fn code_size(&self) -> usize {
         self.defined(IndexKind::Func).map(|func| self.body(func).code.bytes.len()).sum()
+    }
+
+    pub fn is_dead_param(&self, func: usize, param: usize) -> bool {
+        self.dead_params.get(&func).is_some_and(|dead| param < 64 && dead >> param & 1 == 1)
     }
 
     pub fn func_type(&self, func: u32) -> &TypeDef {

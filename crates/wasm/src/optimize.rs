@@ -90,10 +90,8 @@ fn optimize_module(
                 report.time(pass.name, || (pass.run)(&mut module, options));
                 report.measure(module.code_size());
             }
-            Stage::Functions(passes) => {
-                let steps = optimize_functions(&mut module, &passes, options)?;
-                report.rows.extend(steps.rows);
-                report.kept_bodies = steps.kept_bodies;
+            Stage::Functions(early, passes) => {
+                optimize_functions(&mut module, early, &passes, options, &mut report)?
             }
         }
     }

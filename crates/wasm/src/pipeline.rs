@@ -1,24 +1,37 @@
 //! Optimization levels, and lists of passes.
 
+use crate::calls::Early;
 use crate::passes::{MODULE_PASSES, ModulePass};
 use phial_passes::{PASSES, Pass};
 use std::fmt;
 use std::str::FromStr;
+
+/// Constants go first, as they delete code. Merged blocks let numbering see further, and the last
+/// clean-up takes the branches that `gvn` and `adce` folded.
+const FULL_TRIP: &str =
+    "summarize,trim-signatures,inline,thread-jumps,sccp,simplify-cfg,gvn,adce,simplify-cfg";
+
+/// The passes that work on the way into SSA, wherever they stand among the passes of one trip.
+const EARLY_PASSES: &[(&str, Early, &str)] = &[
+    ("summarize", Early::SUMMARIZE, "give each call only the effects that its callee has"),
+    ("trim-signatures", Early::SIGNATURES, "remove unused and constant parameters and results"),
+    ("inline", Early::INLINE, "replace calls by the callee's body where that pays"),
+    ("thread-jumps", Early::THREAD_JUMPS, "let an edge skip a test whose outcome it has decided"),
+    ("revisit", Early::REVISIT, "start a trip for only the functions whose calls can be improved"),
+];
 
 /// The passes in order, each with the levels that run it.
 const SCHEDULE: &[(&str, &str)] = &[
     // Whatever is unreachable need not be optimized.
     ("remove-unused", "123sz"),
     ("simplify-globals", "123sz"),
-    // Constants go first, as they delete code. Merged blocks let numbering see further, and the last
-    // clean-up takes the branches that `adce` folded.
-    ("sccp", "23sz"),
-    ("simplify-cfg", "23sz"),
-    ("copy-prop", "23sz"),
-    ("gvn", "123sz"),
-    ("dce", "1"),
-    ("adce", "23sz"),
-    ("simplify-cfg", "123sz"),
+    // Twins are optimized once, and not inlined as if each had one caller.
+    ("merge-identical", "123sz"),
+    ("thread-jumps,gvn,dce,simplify-cfg", "1"),
+    (FULL_TRIP, "23sz"),
+    // Optimizing shows new small callees and constant arguments, most of all in a debug build.
+    ("remove-unused,merge-identical,revisit", "23sz"),
+    (FULL_TRIP, "23sz"),
     // The module as a whole, once the bodies are final.
     ("direct-calls", "23sz"),
     ("simplify-globals", "23sz"),
@@ -72,6 +85,10 @@ impl Level {
         names.join(",").parse().expect("the schedule names known passes")
     }
 
+    pub(crate) fn favours_speed(self) -> bool {
+        matches!(self, Level::O3 | Level::O4)
+    }
+
     /// Whether a function keeps its body when optimizing makes it larger.
     pub(crate) fn keeps_smaller_original(self) -> bool {
         matches!(self, Level::Os | Level::Oz)
@@ -88,7 +105,7 @@ impl fmt::Display for Level {
 #[derive(Clone, Debug)]
 pub(crate) enum Stage {
     /// Every function goes into SSA, through these passes, and back.
-    Functions(Vec<&'static Pass>),
+    Functions(Early, Vec<&'static Pass>),
     Module(&'static ModulePass),
 }
 
@@ -103,7 +120,8 @@ impl Pipeline {
     pub fn known_passes() -> impl Iterator<Item = (&'static str, &'static str)> {
         let over_modules = MODULE_PASSES.iter().map(|pass| (pass.name, pass.summary));
         let in_ssa = PASSES.iter().filter(|pass| !pass.leaves_ssa);
-        in_ssa.map(|pass| (pass.name, pass.summary)).chain(over_modules)
+        let early = EARLY_PASSES.iter().map(|&(name, _, summary)| (name, summary));
+        early.chain(in_ssa.map(|pass| (pass.name, pass.summary))).chain(over_modules)
     }
 }
 
@@ -128,14 +146,19 @@ impl FromStr for Pipeline {
                 continue;
             }
             let pass = Pass::named(name).filter(|pass| !pass.leaves_ssa);
-            if pass.is_none() && name != "none" {
+            let early =
+                EARLY_PASSES.iter().find(|row| row.0 == name).map_or(Early::empty(), |row| row.1);
+            if pass.is_none() && early.is_empty() && name != "none" {
                 let names = Pipeline::known_passes().map(|(name, _)| name).chain(["none"]);
                 let nearest = names.min_by_key(|known| strsim::levenshtein(known, name));
                 return Err(UnknownPass { name: name.into(), nearest: nearest.unwrap_or("none") });
             }
             match stages.last_mut() {
-                Some(Stage::Functions(passes)) => passes.extend(pass),
-                _ => stages.push(Stage::Functions(pass.into_iter().collect())),
+                Some(Stage::Functions(flags, passes)) if early != Early::REVISIT => {
+                    *flags |= early;
+                    passes.extend(pass);
+                }
+                _ => stages.push(Stage::Functions(early, pass.into_iter().collect())),
             }
         }
         Ok(Pipeline { stages })

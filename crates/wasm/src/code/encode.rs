@@ -18,6 +18,18 @@ pub(crate) fn unsigned_size(value: u64) -> u32 {
     (64 - (value | 1).leading_zeros()).div_ceil(7)
 }
 
+/// The length of the instruction for a constant number or vector.
+#[inline]
+pub(crate) fn constant_size(inst: &Inst) -> u32 {
+    match inst.op {
+        Op::I32Const => 1 + signed_size((inst.imm as i32).into()),
+        Op::I64Const => 1 + signed_size(inst.imm as i64),
+        Op::F32Const => 5,
+        Op::F64Const => 9,
+        _ => 18,
+    }
+}
+
 #[inline(always)]
 fn unsigned(out: &mut Vec<u8>, value: u64) {
     if value < 0x80 { out.push(value as u8) } else { value.encode(out) }

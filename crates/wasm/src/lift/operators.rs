@@ -28,7 +28,7 @@ impl Lifter<'_> {
     }
 
     /// Appends an instruction with any number of results.
-    fn push_results(&mut self, mut inst: Inst, base: usize, results: &[Type]) {
+    pub(super) fn push_results(&mut self, mut inst: Inst, base: usize, results: &[Type]) {
         inst.ty = Type::of_results(results);
         self.push(inst, base);
         if inst.ty.is_tuple() {
@@ -49,32 +49,19 @@ impl Lifter<'_> {
         self.reachable = false;
     }
 
-    fn variadic(&mut self, mut inst: Inst) {
+    fn variadic(&mut self, inst: Inst) {
         let (module, top) = (self.module, self.stack.len());
-        if inst.op == Op::Return {
-            return self.leave(inst, top - self.b.func().results.len());
+        match inst.op {
+            Op::Call => return self.direct_call(inst),
+            Op::Return => return self.ret(),
+            _ => {}
         }
         let (count, callee) = module.operands(&inst);
-        let base = top - count;
-        if inst.op.is_terminator() {
-            return self.leave(inst, base);
-        }
-        let Some(signature) = callee else { return self.special(inst, base) };
-        if self.b.region.is_some() {
-            let invoke = match inst.op {
-                Op::Call => Op::Invoke,
-                Op::CallIndirect => Op::InvokeIndirect,
-                _ => Op::InvokeRef,
-            };
-            inst = Inst::new(invoke, Type::VOID, inst.imm);
-            let next = self.b.block();
-            self.b.terminate(inst, &self.stack[base..], &[next]);
-            self.throwers.push(self.b.current());
-            self.stack.truncate(base);
-            self.b.start(next);
-            self.receive(&signature.results);
-        } else {
-            self.push_results(inst, base, &signature.results);
+        let invoke = if inst.op == Op::CallRef { Op::InvokeRef } else { Op::InvokeIndirect };
+        match callee {
+            _ if inst.op.is_terminator() => self.leave(inst, top - count),
+            Some(signature) => self.call(inst, invoke, top - count, &signature.results),
+            None => self.special(inst, top - count),
         }
     }
 

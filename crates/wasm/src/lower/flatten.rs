@@ -5,7 +5,7 @@ use super::graph::{Graph, NodeId};
 use super::structure::{Kind, Place, Scope, Scopes};
 use crate::code::{BlockType, Catch};
 use crate::module::Module;
-use phial_ir::{EntityRef, Function, Op, Region, RegionKind};
+use phial_ir::{EntityRef, Function, Op, Region, RegionKind, Type};
 
 /// A function's stack code, without its final `end`.
 #[derive(Default)]
@@ -76,9 +76,14 @@ impl Flattener<'_> {
         }
     }
 
+    /// The types that control must bring to `target`.
+    fn inputs(&self, target: NodeId) -> &[Type] {
+        self.graph.nodes.get(target).map_or(&self.f.results[..], |node| &node.inputs)
+    }
+
     /// The type of a scope that control leaves for `target`, if it can be written.
     fn block_type(&self, target: NodeId) -> Option<BlockType> {
-        let inputs = self.graph.nodes.get(target).map_or(&self.f.results[..], |node| &node.inputs);
+        let inputs = self.inputs(target);
         match *inputs {
             [] => Some(BlockType::Empty),
             [ty] => Some(BlockType::Value(ty)),
@@ -195,12 +200,8 @@ impl Flattener<'_> {
                 self.out.items.push(Item::BrOn(terminator, self.label(id, succs[0])));
                 self.go(id, succs[1]);
             }
-            op @ (Op::Invoke | Op::InvokeIndirect | Op::InvokeRef) => {
-                let index = self.f[terminator].index();
-                let ty =
-                    if op == Op::Invoke { self.module.funcs[index as usize].ty } else { index };
-                let results = self.module.types[ty as usize].results.len();
-                self.out.items.push(Item::Invoke(terminator, results as u32));
+            Op::Invoke | Op::InvokeIndirect | Op::InvokeRef => {
+                self.out.items.push(Item::Invoke(terminator, self.inputs(succs[0]).len() as u32));
                 self.go(id, succs[0]);
             }
             Op::Rethrow => {

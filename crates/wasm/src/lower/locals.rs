@@ -5,7 +5,7 @@ use super::{Item, Slots};
 use crate::code::{Encoder, Instr};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
 use crate::module::Body;
-use phial_ir::{Function, Imm, Inst, Op, Type};
+use phial_ir::{Block, Function, Imm, Inst, Op, Type};
 use std::cmp::Reverse;
 
 /// The locals whose index takes one byte.
@@ -144,7 +144,7 @@ fn sources(
         }
     }
     let source = |local: usize| match local < f.params.len() {
-        true => Some(local as u32),
+        true => f[f[Block::ENTRY].insts[local]].var.expand().map(|var| var.as_u32()),
         false => sources[local].filter(|_| !mixed[local]),
     };
     (0..count).map(source).collect()

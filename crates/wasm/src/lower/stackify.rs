@@ -5,7 +5,7 @@
 //! other uses. Otherwise the operand comes from a local. Constants are written again at each use.
 
 use super::{Item, Reads};
-use crate::code::signed_size;
+use crate::code::constant_size;
 use phial_ir::{Block, Effects, Function, Op, Table, Value};
 use std::ops::Range;
 
@@ -102,11 +102,7 @@ fn is_literal(f: &Function, value: Value, uses: u32) -> bool {
     let inst = &f[value];
     let size = match inst.op {
         Op::RefNull | Op::RefFunc => return true,
-        Op::I32Const => 1 + signed_size((inst.imm as i32).into()),
-        Op::I64Const => 1 + signed_size(inst.imm as i64),
-        Op::F32Const => 5,
-        Op::F64Const => 9,
-        Op::V128Const => 18,
+        op if op.is_constant() => constant_size(inst),
         _ => return false,
     };
     // Each use after the first saves all but the two bytes of a `local.get`; the local costs a

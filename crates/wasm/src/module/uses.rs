@@ -4,6 +4,15 @@ use super::*;
 use crate::types::{definition, reference_type, unpacked};
 
 impl Module<'_> {
+    /// Calls `visit` with what the exports, tables, globals and element segments name, which includes
+    /// every function that is declared for `ref.func`.
+    pub fn each_declared_function(&self, visit: &mut impl FnMut(IndexKind, u32)) {
+        self.exports.iter().for_each(|export| visit(export.kind, export.index));
+        for kind in [IndexKind::Table, IndexKind::Global, IndexKind::Elem] {
+            self.order[kind].iter().for_each(|&index| self.each_use(kind, index, visit));
+        }
+    }
+
     /// Calls `visit` with every definition that the given one names.
     pub fn each_use(&self, kind: IndexKind, index: u32, visit: &mut impl FnMut(IndexKind, u32)) {
         let i = index as usize;

@@ -278,10 +278,7 @@ impl Writer<'_, '_> {
                 declared[index as usize] = true;
             }
         };
-        m.exports.iter().for_each(|export| declare(export.kind, export.index));
-        for kind in [IndexKind::Table, IndexKind::Global, IndexKind::Elem] {
-            m.order[kind].iter().for_each(|&index| m.each_use(kind, index, &mut declare));
-        }
+        m.each_declared_function(&mut declare);
         taken.retain(|&func| !std::mem::replace(&mut declared[func as usize], true));
         taken.sort_unstable();
         taken

@@ -1,0 +1,93 @@
+//! Chooses the functions to inline, by the bytes that it saves or, for speed, the calls.
+//!
+//! Callees are decided first, so that each is judged at the size that it will have.
+
+use super::graph::CallGraph;
+use super::{Callee, Inline};
+use crate::Level;
+use crate::module::Module;
+
+/// The bytes of a call, and those of a function besides its instructions.
+const CALL_SIZE: usize = 3;
+const FUNCTION_SIZE: usize = 4;
+
+/// A larger function stays whole even for one caller: the few bytes saved are lost again in
+/// compression, and to locals whose indices take two bytes.
+const MAX_SIZE: usize = 1000;
+
+/// For speed, a leaf this small is inlined everywhere, and one of the second size in loops.
+const SMALL_LEAF: usize = 24;
+const HOT_LEAF: usize = 100;
+
+/// Inlined calls nest no deeper, which bounds the recursion of lifting.
+const MAX_DEPTH: u32 = 16;
+
+/// A frame that may be on the stack many times takes in no callee with more locals than it has
+/// itself, or than this. Callees inlined side by side share their locals.
+const FREE_LOCALS: usize = 12;
+
+/// A function with its inlined callees in it.
+#[derive(Clone, Copy, Default)]
+struct Grown {
+    size: usize,
+    locals: usize,
+    depth: u32,
+    makes_calls: bool,
+}
+
+pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, callees: &mut [Callee]) {
+    let mut grown: Vec<Option<Grown>> = vec![None; callees.len()];
+    // A function that is called before its turn closes a cycle, and so is never inlined.
+    let mut closes_cycle = vec![false; callees.len()];
+    for &func in &graph.bottom_up {
+        let (func, scan) = (func as usize, &graph.scans[func as usize]);
+        let mut own =
+            Grown { size: scan.size, makes_calls: scan.calls_indirectly, ..Grown::default() };
+        for site in &scan.sites {
+            let callee = site.callee as usize;
+            closes_cycle[callee] |= grown[callee].is_none();
+            match grown[callee]
+                .filter(|_| !site.is_tail && callees[callee].is_inlined(site.in_loop))
+            {
+                Some(inner) => {
+                    own.size = (own.size + inner.size).saturating_sub(CALL_SIZE);
+                    own.locals = own.locals.max(inner.locals);
+                    own.depth = own.depth.max(inner.depth + 1);
+                    own.makes_calls |= inner.makes_calls;
+                }
+                None => own.makes_calls = true,
+            }
+        }
+        own.locals += scan.local_count;
+        let whole = own.size + FUNCTION_SIZE;
+        // Each argument takes the place of a `local.get`; an early return needs a block.
+        let read = scan.params.iter().filter(|param| param.reads > 0).count();
+        own.size = (own.size + if scan.leaves_early { 3 } else { 0 }).saturating_sub(2 * read);
+        grown[func] = Some(own);
+
+        let calls = graph.calls_to(func);
+        let fits = |caller: usize| {
+            !graph.may_recurse[caller]
+                || own.locals <= FREE_LOCALS.max(graph.scans[caller].local_count)
+        };
+        if module.funcs[func].body.is_none()
+            || calls.len() == 0
+            || scan.has_tail_call
+            || closes_cycle[func]
+            || own.size > MAX_SIZE
+            || own.depth >= MAX_DEPTH
+            || !calls.clone().all(|(caller, _)| fits(caller))
+        {
+            continue;
+        }
+        let saved = calls.len() * CALL_SIZE + if graph.is_only_called(func) { whole } else { 0 };
+        let is_leaf = level.favours_speed() && !own.makes_calls && !scan.has_loop;
+        callees[func].inline = match saved.checked_sub(calls.len() * own.size) {
+            Some(gain) if graph.is_worth_rewriting(func, gain + calls.len()) => Inline::Always,
+            _ if !is_leaf || !graph.is_worth_rewriting(func, calls.len()) => Inline::Never,
+            _ if own.size <= SMALL_LEAF => Inline::Always,
+            _ if own.size <= HOT_LEAF => Inline::InLoops,
+            _ => Inline::Never,
+        };
+    }
+}

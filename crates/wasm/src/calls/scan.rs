@@ -1,0 +1,218 @@
+//! One quick pass over a body's bytes, for what its callers and callees need to know.
+
+use crate::code::{Decoder, Instr};
+use crate::module::Module;
+use phial_ir::{Effects, Inst, Op, Type};
+
+/// What is known of a value on the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Known {
+    Number(Type, u64),
+    /// The local of this parameter, which may have been written.
+    Param(u32),
+    /// The one result of the call site with this index.
+    Result(u32),
+    Anything,
+}
+
+impl Known {
+    /// What is known of a value that is either this one or `other`.
+    pub fn or(this: Option<Known>, other: Known) -> Option<Known> {
+        Some(if this.is_none_or(|this| this == other) { other } else { Known::Anything })
+    }
+
+    pub fn constant(self) -> Option<Inst> {
+        let Known::Number(ty, bits) = self else { return None };
+        Some(Inst::number(ty, bits))
+    }
+}
+
+/// A direct call.
+pub(super) struct Site {
+    pub callee: u32,
+    /// Where its arguments start in [`Scan::args`].
+    pub first_arg: u32,
+    pub is_tail: bool,
+    pub in_loop: bool,
+    pub drops_result: bool,
+}
+
+/// How a body treats a parameter's local.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ParamUse {
+    pub reads: u32,
+    pub is_written: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Scan {
+    /// The effects of everything but its direct calls.
+    pub effects: Effects,
+    pub sites: Vec<Site>,
+    pub args: Vec<Known>,
+    pub params: Vec<ParamUse>,
+    /// Its parameters and locals.
+    pub local_count: usize,
+    /// The bytes of its instructions.
+    pub size: usize,
+    pub calls_indirectly: bool,
+    pub has_tail_call: bool,
+    pub has_loop: bool,
+    /// Whether it returns from anywhere but its end.
+    pub leaves_early: bool,
+    /// What it returns, if it can return at all.
+    pub result: Option<Known>,
+}
+
+struct Scanner<'a> {
+    module: &'a Module<'a>,
+    scan: Scan,
+    /// The top of the operand stack, as far down as the last control instruction.
+    stack: Vec<Known>,
+    /// For each open structured instruction, whether it is a loop or lies in one.
+    in_loop: Vec<bool>,
+}
+
+pub(super) fn scan(module: &Module<'_>, func: usize) -> Scan {
+    let bytes = &module.body(func).code.bytes;
+    let mut decoder = Decoder::new(bytes);
+    let params = vec![ParamUse::default(); module.func_type(func as u32).params.len()];
+    let local_count =
+        params.len() + decoder.locals().iter().map(|&(count, _)| count as usize).sum::<usize>();
+    let size = bytes.len() - decoder.position() - 1;
+    let scan = Scan { params, local_count, size, ..Scan::default() };
+    let mut scanner = Scanner { module, scan, stack: Vec::with_capacity(16), in_loop: Vec::new() };
+    let mut runs_on = true;
+    while decoder.position() + 1 < bytes.len() {
+        runs_on = scanner.instr(decoder.next());
+    }
+    if runs_on {
+        scanner.scan.result = Known::or(scanner.scan.result, scanner.pop());
+    }
+    scanner.scan
+}
+
+impl Scanner<'_> {
+    #[inline]
+    fn pop(&mut self) -> Known {
+        self.stack.pop().unwrap_or(Known::Anything)
+    }
+
+    /// Takes in an instruction, and says whether control can go on to the next.
+    #[inline(always)]
+    fn instr(&mut self, instr: Instr<'_>) -> bool {
+        match instr {
+            Instr::Op(inst) => return self.operator(&inst),
+            Instr::LocalGet(local) => {
+                let param = self.scan.params.get_mut(local as usize).map(|param| param.reads += 1);
+                self.stack.push(param.map_or(Known::Anything, |()| Known::Param(local)));
+            }
+            Instr::LocalSet(local) | Instr::LocalTee(local) => {
+                self.scan
+                    .params
+                    .get_mut(local as usize)
+                    .into_iter()
+                    .for_each(|p| p.is_written = true);
+                self.pop();
+                self.stack.extend(matches!(instr, Instr::LocalTee(_)).then_some(Known::Anything));
+            }
+            Instr::Drop => {
+                if let Known::Result(site) = self.pop() {
+                    self.scan.sites[site as usize].drops_result = true;
+                }
+            }
+            _ => return self.control(instr),
+        }
+        true
+    }
+
+    fn control(&mut self, instr: Instr<'_>) -> bool {
+        use Instr::*;
+        self.stack.clear();
+        let depth = self.in_loop.len() as u32;
+        let leaves = match instr {
+            Br(label) | BrIf(label) | BrOn(_, label) => label == depth,
+            BrTable(labels) => labels.contains(&depth),
+            TryTable(_, catches) => catches.iter().any(|catch| catch.label == depth),
+            _ => false,
+        };
+        if leaves {
+            self.leave(Known::Anything);
+        }
+        match instr {
+            Loop(_) => {
+                self.in_loop.push(true);
+                self.scan.has_loop = true;
+                self.scan.effects |= Effects::DIVERGE;
+            }
+            Block(_) | If(_) | Try(_) | TryTable(..) => {
+                self.in_loop.push(self.in_loop.last() == Some(&true))
+            }
+            End | Delegate(_) => _ = self.in_loop.pop(),
+            Rethrow(_) => self.scan.effects |= Effects::THROW,
+            _ => {}
+        }
+        !matches!(instr, Br(_) | BrTable(_) | Rethrow(_))
+    }
+
+    fn leave(&mut self, result: Known) {
+        self.scan.leaves_early = true;
+        self.scan.result = Known::or(self.scan.result, result);
+    }
+
+    #[inline(always)]
+    fn operator(&mut self, inst: &Inst) -> bool {
+        let goes_on = !inst.effects.contains(Effects::PINNED);
+        match inst.op.info().params {
+            _ if inst.op.is_number() => self.stack.push(Known::Number(inst.ty, inst.imm)),
+            Some(params) if goes_on && params.len() < 4 && inst.ty != Type::ANY => {
+                self.scan.effects |= inst.effects;
+                self.stack.truncate(self.stack.len().saturating_sub(params.len()));
+                self.stack.extend((inst.ty != Type::VOID).then_some(Known::Anything));
+            }
+            _ => self.irregular(inst),
+        }
+        goes_on
+    }
+
+    fn irregular(&mut self, inst: &Inst) {
+        if matches!(inst.op, Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef) {
+            self.scan.has_tail_call = true;
+            self.leave(Known::Anything);
+        }
+        match inst.op {
+            Op::Call | Op::ReturnCall => return self.call(inst),
+            Op::GlobalGet => {
+                self.scan.effects |= inst.effects;
+                return self.stack.push(Known::Anything);
+            }
+            Op::Return => {
+                let result = self.pop();
+                self.leave(result);
+            }
+            _ => {
+                self.scan.calls_indirectly |= inst.effects.contains(Effects::CALL);
+                self.scan.effects |= inst.effects - Effects::TERMINATOR;
+            }
+        }
+        self.stack.clear();
+    }
+
+    fn call(&mut self, inst: &Inst) {
+        let ty = self.module.func_type(inst.index());
+        let (first_arg, known) = (self.scan.args.len(), ty.params.len().min(self.stack.len()));
+        self.scan.args.resize(first_arg + ty.params.len() - known, Known::Anything);
+        self.scan.args.extend(self.stack.drain(self.stack.len() - known..));
+        match ty.results.len() {
+            1 => self.stack.push(Known::Result(self.scan.sites.len() as u32)),
+            count => self.stack.resize(self.stack.len() + count, Known::Anything),
+        }
+        self.scan.sites.push(Site {
+            callee: inst.index(),
+            first_arg: first_arg as u32,
+            is_tail: inst.op == Op::ReturnCall,
+            in_loop: self.in_loop.last() == Some(&true),
+            drops_result: false,
+        });
+    }
+}
