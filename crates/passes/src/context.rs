@@ -9,6 +9,8 @@ use phial_ir::analysis::Analyses;
 pub struct Target {
     /// `extend8_s` and its kin.
     pub sign_extension: bool,
+    /// How many globals are imports, any two of which may be the same one.
+    pub imported_globals: u32,
     /// The output is three-address text, for people to read. Rewrites keep to its operators and
     /// reduce no strength, a constant has a name or is a literal, and loops may change shape.
     pub text: bool,

@@ -12,12 +12,13 @@
 //! writing one again is cheaper than keeping it. It leaves dead operands to `dce`, and changes no
 //! edge.
 
+use crate::alias::Place;
 use crate::copy_prop::remove_trivial_phis;
 use crate::rules::{Facts, Outcome, Rewriter};
-use crate::{Context, Event};
+use crate::{Context, Event, Target};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use phial_ir::analysis::{Changed, DomTree};
+use phial_ir::analysis::{Changed, DomTree, lanes};
 use phial_ir::{Block, Effects, Function, Inst, Op, Table, Value};
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
@@ -25,6 +26,9 @@ use std::hash::Hasher;
 
 /// For each kind of state that can be read, a number that changes whenever it may have.
 type Versions = [u32; Effects::READS.bits().count_ones() as usize];
+
+/// A read is reused across at most this many writes to other places.
+const MAX_WRITES_SKIPPED: usize = 32;
 
 /// An expression that has been computed.
 #[derive(Clone, Copy)]
@@ -40,19 +44,32 @@ struct Known {
 struct Numbering<'a> {
     doms: &'a DomTree,
     table: HashTable<Known>,
+    target: Target,
     versions: Versions,
-    clock: u32,
+    /// For each version that a plain write made: what it wrote, and the version before.
+    history: Vec<Option<(Place, u32)>>,
 }
 
 pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     let doms = cx.analyses.dominators(f);
     let table = HashTable::with_capacity(f.value_count() / 3);
-    let mut numbering = Numbering { doms, table, versions: Versions::default(), clock: 0 };
+    let mut numbering = Numbering {
+        doms,
+        table,
+        target: cx.target,
+        versions: Versions::default(),
+        history: vec![None],
+    };
     let mut at_end: Table<Block, Option<Versions>> = f.block_table(None);
     let mut facts = Facts::new(f);
     let mut changed = false;
-    let mut output = Vec::new();
+    let (mut output, mut path) = (Vec::new(), Vec::<(Block, usize)>::new());
     for &block in doms.preorder() {
+        while let Some((_, mark)) = path.pop_if(|(above, _)| Some(*above) != doms.idom(block)) {
+            facts.guards.forget(mark);
+        }
+        path.push((block, facts.guards.mark()));
+        facts.guards.enter(f, block);
         numbering.enter(f, block, &at_end);
         changed |= remove_trivial_phis(f, block, &mut cx.observer);
         for i in 0..f[block].phis.len() {
@@ -103,13 +120,27 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
 }
 
 impl Numbering<'_> {
+    /// Makes a new version.
+    fn tick(&mut self, write: Option<(Place, u32)>) -> u32 {
+        self.history.push(write);
+        self.history.len() as u32 - 1
+    }
+
+    /// The version of the state that `effects` read. Versions only grow along a path, so the newest
+    /// stands for them all.
+    #[inline]
+    fn version(&self, effects: Effects) -> u32 {
+        let reads = (effects & Effects::READS).bits();
+        lanes(reads.into()).map(|i| self.versions[i]).max().unwrap_or(0)
+    }
+
     /// Keeps each version on which all the predecessors agree.
     fn enter(&mut self, f: &Function, block: Block, at_end: &Table<Block, Option<Versions>>) {
-        self.clock += 1;
-        let fresh = Versions::default().map(|_| self.clock);
+        let new = self.tick(None);
+        let fresh = Versions::default().map(|_| new);
         let incoming = f.preds(block).iter().map(|edge| at_end[edge.block].unwrap_or(fresh));
         let merge = |a: Versions, b: Versions| {
-            std::array::from_fn(|i| if a[i] == b[i] { a[i] } else { self.clock })
+            std::array::from_fn(|i| if a[i] == b[i] { a[i] } else { new })
         };
         self.versions = incoming.reduce(merge).unwrap_or(fresh);
     }
@@ -119,10 +150,12 @@ impl Numbering<'_> {
     fn number(&mut self, f: &mut Function, value: Value, block: Block) -> Option<Value> {
         let inst = f[value];
         if inst.effects.intersects(Effects::WRITES) {
-            self.clock += 1;
+            let new = self.tick(
+                Place::of(f, value).map(|place| (place, self.version(inst.effects.clobbers()))),
+            );
             for (i, version) in self.versions.iter_mut().enumerate() {
                 if inst.effects.clobbers().bits() >> i & 1 == 1 {
-                    *version = self.clock;
+                    *version = new;
                 }
             }
             if let Some((load, stored)) = reading_back(f, value) {
@@ -144,21 +177,28 @@ impl Numbering<'_> {
         result: Value,
         block: Block,
     ) -> Option<Value> {
-        // Versions only grow along a path, so the newest one that it reads stands for them all.
-        let reads = (f[expression].effects & Effects::READS).bits();
-        let read = self.versions.iter().enumerate().filter(|(i, _)| reads >> i & 1 == 1);
-        let version = read.map(|(_, &version)| version).max().unwrap_or(0);
-        let hash = hash(f, expression, version);
+        let version = self.version(f[expression].effects);
+        let hash = hash(f, expression);
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let new = Known { expression, result, block, version, hash };
-        let matches = |old: &Known| {
-            (old.hash, old.version) == (hash, version) && congruent(f, old.expression, expression)
+        let matches = |old: &Known| old.hash == hash && congruent(f, old.expression, expression);
+        let survives = |since: u32| {
+            let place = if since == version { return true } else { Place::of(f, expression) };
+            let earlier = |&version: &u32| {
+                let (written, before) = self.history[version as usize]?;
+                place?.is_apart_from(written, self.target).then_some(before)
+            };
+            std::iter::successors(Some(version), earlier)
+                .take(MAX_WRITES_SKIPPED)
+                .any(|version| version == since)
         };
         match self.table.entry(widen(hash), matches, |known| widen(known.hash)) {
-            Entry::Occupied(old) if self.doms.dominates(old.get().block, block) => {
+            Entry::Occupied(old)
+                if self.doms.dominates(old.get().block, block) && survives(old.get().version) =>
+            {
                 return Some(old.get().result);
             }
-            // The walk has left that block's subtree for good.
+            // The walk has left that block's subtree for good, or the state has changed.
             Entry::Occupied(mut old) => *old.get_mut() = new,
             Entry::Vacant(slot) => drop(slot.insert(new)),
         }
@@ -185,7 +225,7 @@ fn reading_back(f: &mut Function, write: Value) -> Option<(Value, Value)> {
     Some((f.make(read, &address), stored))
 }
 
-fn hash(f: &Function, value: Value, version: u32) -> u32 {
+fn hash(f: &Function, value: Value) -> u32 {
     let inst = &f[value];
     let key = |&arg: &Value| match f[arg].op.is_constant() {
         true => !f[arg].imm,
@@ -201,7 +241,7 @@ fn hash(f: &Function, value: Value, version: u32) -> u32 {
             hasher.write_u64(a.max(b));
         }
         (_, args) => {
-            hasher.write_u64(inst.op as u64 | u64::from(version) << 32);
+            hasher.write_u64(inst.op as u64);
             args.iter().for_each(|arg| hasher.write_u64(key(arg)));
         }
     }

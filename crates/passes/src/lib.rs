@@ -4,9 +4,11 @@
 //! and says how much it [`Changed`](phial_ir::analysis::Changed).
 
 mod adce;
+mod alias;
 mod context;
 mod copy_prop;
 mod dce;
+mod dead_stores;
 mod event;
 mod gated;
 mod gvn;

@@ -20,7 +20,7 @@ mod webs;
 
 pub(crate) use colour::Occupancy;
 pub use colour::{Colouring, colour};
-pub use copies::{PhiCopies, PhiCopy, isolate_pad_phis, place_copies};
+pub use copies::{PhiCopies, PhiCopy, isolate_pad_phis, isolate_phi, place_copies, skips_one_arm};
 pub use parallel_copy::{Step, sequence};
 pub use ranges::{Range, Ranges};
 pub use timeline::{Point, Timeline};

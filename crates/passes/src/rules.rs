@@ -4,17 +4,21 @@
 //! drops an operand's effects, since operands are separate instructions; and none touches float
 //! arithmetic, where few identities hold.
 
+mod addresses;
 mod arithmetic;
 mod comparisons;
 mod conditions;
 mod conversions;
 mod facts;
+mod guards;
+mod interval;
 mod widths;
 mod words;
 
 use crate::Target;
 pub(crate) use facts::Facts;
-use phial_ir::{Block, Function, Inst, Op, Type, Value, eval};
+use interval::Interval;
+use phial_ir::{Block, Function, Imm, Inst, Op, Type, Value, eval};
 use widths::{narrow, sized};
 
 /// A chain of rewrites of one instruction stops after this many.
@@ -87,6 +91,8 @@ impl<'a> Rewriter<'a> {
         match (op, self.f.args(self.value)) {
             (Op::Copy, &[x]) => self.is(x),
             (Op::Branch, &[condition]) => self.branch(condition),
+            (Op::Switch, &[selector]) => self.switch(selector),
+            _ if op.info().imm == Imm::MemArg => self.address().or_else(|| self.store(op)),
             (Op::Select, &[a, b, condition]) => self.select(a, b, condition),
             (_, &[x]) => match self.f.number(x).and_then(|bits| eval::fold(op, &[bits])) {
                 Some(bits) => self.constant(bits as i64),
@@ -101,7 +107,6 @@ impl<'a> Rewriter<'a> {
     fn binary(&mut self, op: Op, x: Value, y: Value) -> Option<Outcome> {
         let info = op.info();
         match (self.f.number(x), self.f.number(y), info.swapped) {
-            _ if info.result == Type::VOID => self.store(op, x, y),
             (Some(a), Some(b), _) => self.constant(eval::fold(op, &[a, b])? as i64),
             _ if !self.ty.is_int() || !info.result.is_int() => None,
             _ if self.target.text && words::has_own_rules(op) => self.word(op, x, y),
@@ -137,6 +142,33 @@ impl<'a> Rewriter<'a> {
     /// The bits of an integer that may be set.
     fn ones(&self, value: Value) -> u64 {
         self.facts.ones(self.f, value)
+    }
+
+    /// The values that an integer can have here.
+    #[inline]
+    fn interval(&self, value: Value) -> Interval {
+        let direct = |value| {
+            let by_bits = Interval::new(0, self.ones(value), facts::all_bits(self.f[value].ty));
+            let guarded = self.facts.guards.interval(value);
+            guarded.and_then(|guarded| guarded.intersect(by_bits)).unwrap_or(by_bits)
+        };
+        let moved = match self.shape(value) {
+            Shape::WithInt(Op::I32Add, x, c) => direct(x).shifted(c as u64),
+            Shape::WithInt(Op::I32Sub, x, c) => direct(x).shifted(c.wrapping_neg() as u64),
+            _ => return direct(value),
+        };
+        direct(value).intersect(moved).unwrap_or(moved)
+    }
+
+    /// The outcome of the `i32` form of a comparison with a constant, if it is certain here.
+    #[inline]
+    fn decide(&self, op: Op, x: Value, c: u64) -> Option<bool> {
+        let (interval, mask) = (self.interval(x), facts::all_bits(self.f[x].ty));
+        let may = |op| {
+            Interval::satisfying(op, c, mask).and_then(|set| interval.intersect(set)).is_some()
+        };
+        let (holds, fails) = (may(op), may(op.info().negated?));
+        (holds != fails).then_some(holds)
     }
 
     /// Whether this instruction is the only user of `value`.

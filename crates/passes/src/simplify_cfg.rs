@@ -49,7 +49,15 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
         f.resolve_aliases();
     }
     if changed {
-        f.reorder_blocks(&f.blocks().filter(|&block| kept[block]).collect::<Vec<_>>());
+        let mut order = Vec::with_capacity(f.block_count());
+        for block in f.blocks() {
+            let mut next = Some(block);
+            while let Some(block) = next.filter(|&block| std::mem::take(&mut kept[block])) {
+                order.push(block);
+                next = receiver(f, block);
+            }
+        }
+        f.reorder_blocks(&order);
     }
     Changed::Cfg.when(changed)
 }
@@ -100,4 +108,14 @@ fn sole_continuation(f: &Function, block: Block) -> Option<Block> {
     };
     let joinable = f[f.terminator(block)].op == Op::Jump && f[block].region == f[next].region;
     (joinable && f.preds(next).len() == 1).then_some(next)
+}
+
+/// The successor that takes values from `block` by falling through, and so must follow it.
+fn receiver(f: &Function, block: Block) -> Option<Block> {
+    let index = match f[f.terminator(block)].op {
+        Op::Invoke | Op::InvokeIndirect | Op::InvokeRef => 0,
+        Op::BrOnNull | Op::BrOnCast | Op::BrOnCastFail => 1,
+        _ => return None,
+    };
+    Some(f.succs(block)[index].block).filter(|&next| f[f[next].insts[0]].op == Op::Incoming)
 }

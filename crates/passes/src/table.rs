@@ -1,6 +1,8 @@
 //! The table of passes, which drives the pipelines, the help text and the reports.
 
-use crate::{Context, adce, copy_prop, dce, gvn, pre, sccp, simplify_cfg, to_variables};
+use crate::{
+    Context, adce, copy_prop, dce, dead_stores, gvn, pre, sccp, simplify_cfg, to_variables,
+};
 use phial_ir::Function;
 use phial_ir::analysis::Changed;
 
@@ -30,6 +32,11 @@ pub static PASSES: &[Pass] = &[
     pass("copy-prop", copy_prop::run, "replace copies and trivial phis by their source"),
     pass("gvn", gvn::run, "reuse values computed in a dominator, and apply algebraic rules"),
     pass("pre", pre::run, "remove partial redundancies, and hoist loop invariants"),
+    pass(
+        "dead-stores",
+        dead_stores::run,
+        "remove writes that are overwritten before they are seen",
+    ),
     pass("dce", dce::run, "remove instructions that nothing observable depends on"),
     pass("adce", adce::run, "as dce, and also remove branches that decide nothing"),
     pass("simplify-cfg", simplify_cfg::run, "fold branches, skip empty blocks and merge chains"),

@@ -15,7 +15,7 @@ use graph::CallGraph;
 use phial_ir::{Effects, IndexKind, Inst};
 
 bitflags::bitflags! {
-    /// The work that is done on the way into SSA.
+    /// The work that is done on the way into SSA or out of it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Early: u8 {
         const SUMMARIZE = 1;
@@ -24,6 +24,7 @@ bitflags::bitflags! {
         const THREAD_JUMPS = 1 << 3;
         /// Take only the functions that the plan changes, and plan only what repays the time.
         const REVISIT = 1 << 4;
+        const MERGE_TAILS = 1 << 5;
         /// What needs a [`Plan`].
         const PLANNED = Self::SUMMARIZE.bits() | Self::SIGNATURES.bits() | Self::INLINE.bits();
     }

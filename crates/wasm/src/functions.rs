@@ -85,7 +85,8 @@ impl Trip<'_> {
     ) -> Result<Option<(Body, u64)>, Error> {
         let (module, plan, func, options) = (self.module, self.plan, self.func, self.options);
         let sign_extension = module.features.contains(Features::SIGN_EXTENSION);
-        let mut cx = Context::new(Target { sign_extension, ..Target::default() });
+        let imported_globals = module.imported[IndexKind::Global];
+        let mut cx = Context::new(Target { sign_extension, imported_globals, ..Target::default() });
         let mut f = self.step("lift", || lift(module, plan, func, true))?;
         if early.contains(Early::THREAD_JUMPS) {
             self.step("thread-jumps", || thread_jumps(&mut f));
@@ -96,7 +97,7 @@ impl Trip<'_> {
             self.step(pass.name, || pass.run(&mut f, &mut cx));
             self.inspect(pass.name, &f, &cx)?;
         }
-        let lowered = self.step("lower", || lower(module, f, &cx.analyses, options));
+        let lowered = self.step("lower", || lower(module, f, &cx.analyses, early, options));
 
         let original = module.body(func).code.bytes.len();
         let is_free = plan.role(func) == Role::Untouched;
@@ -127,7 +128,7 @@ impl Trip<'_> {
             })?;
         }
         if self.options.report {
-            let lowered = lower(self.module, f.clone(), &cx.analyses, self.options);
+            let lowered = lower(self.module, f.clone(), &cx.analyses, Early::empty(), self.options);
             let body = lowered.as_ref().map_or(self.module.body(self.func), |(body, _)| body);
             self.report.measure(body.code.bytes.len());
         }

@@ -1,11 +1,13 @@
 //! From SSA back to a Wasm body, counting bytes at every step.
 //!
-//! 1. [`stackify`] orders each block so that as many values as possible stay on the operand stack.
-//! 2. The shared steps of SSA destruction give the rest their locals, and place the phi copies.
-//! 3. [`graph`] adds those copies, carries values as block results, and skips what is then empty.
-//! 4. [`structure`] nests blocks, loops, ifs and tries around the layout, and [`flatten`] turns
+//! 1. [`loop_values`] prepares loops for coalescing, and [`select`] picks the shortest instructions.
+//! 2. [`stackify`] orders each block so that as many values as possible stay on the operand stack.
+//! 3. The shared steps of SSA destruction give the rest their locals, and place the phi copies.
+//! 4. [`graph`] adds those copies. [`results`] carries values as block results, [`tails`] shares
+//!    equal endings, and [`layout`] moves arms up to their branches.
+//! 5. [`structure`] nests blocks, loops, ifs and tries around the layout, and [`flatten`] turns
 //!    edges into branches.
-//! 5. [`peephole`] lets values wait on the stack, and [`locals`] numbers what is left.
+//! 6. [`peephole`] lets values wait on the stack, and [`locals`] numbers what is left.
 //!
 //! The layout must be structured, as lifting leaves it and every pass keeps it: forward edges never
 //! enter a loop's or a region's run of blocks except at the first.
@@ -13,12 +15,18 @@
 mod flatten;
 mod graph;
 mod item;
+mod layout;
 mod locals;
+mod loop_values;
 mod peephole;
+mod results;
+mod select;
 mod stackify;
 mod structure;
+mod tails;
 
 use crate::Options;
+use crate::calls::Early;
 use crate::module::{Body, Module};
 use item::Item;
 use phial_ir::analysis::Analyses;
@@ -53,11 +61,15 @@ pub(crate) fn lower(
     module: &Module<'_>,
     mut f: Function,
     analyses: &Analyses,
+    steps: Early,
     options: &Options,
 ) -> Option<(Body, u64)> {
     f.dissolve_idle_regions();
     out_of_ssa::isolate_pad_phis(&mut f);
-    let (schedule, mut reads) = stackify::stackify(&mut f);
+    loop_values::separate_loop_values(&mut f);
+    let mut uses = f.use_counts();
+    select::select_instructions(&mut f, &mut uses);
+    let (schedule, mut reads) = stackify::stackify(&mut f, uses);
 
     let params = f[Block::ENTRY].insts[..f.params.len().min(64)].iter().enumerate();
     let ignored = params.filter(|&(_, &param)| reads[param] == 0 && !f[param].ty.is_non_null());
@@ -80,9 +92,15 @@ pub(crate) fn lower(
     let copies = out_of_ssa::place_copies(&f, analyses, &mut webs, true);
     let slots = Slots { colouring: out_of_ssa::colour(&f, &webs), webs };
 
-    let graph = graph::Graph::new(&f, &schedule, &copies, &slots, &mut reads);
+    let mut graph = graph::Graph::new(&f, &schedule, &copies, &slots);
+    results::carry_results(&f, &mut graph, &slots, &mut reads);
+    graph.skip_empty_nodes(&f);
+    if steps.contains(Early::MERGE_TAILS) {
+        tails::merge_tails(&f, &mut graph, &slots, &mut reads);
+    }
+    layout::pull_up_arms(&mut graph);
     let scopes = structure::structure(&f, &graph);
     let mut flat = flatten::flatten(module, &mut f, &graph, &scopes);
-    peephole::keep_on_stack(module, &f, &mut flat.items, &mut reads);
+    peephole::keep_on_stack(module, &f, &slots, &mut flat.items, &mut reads);
     Some((locals::encode(&f, &flat, &slots, options.keep_names)?, dead_params))
 }

@@ -6,17 +6,13 @@ use phial_passes::{PASSES, Pass};
 use std::fmt;
 use std::str::FromStr;
 
-/// Constants go first, as they delete code. Merged blocks let numbering see further, and the last
-/// clean-up takes the branches that `gvn` and `adce` folded.
-const FULL_TRIP: &str =
-    "summarize,trim-signatures,inline,thread-jumps,sccp,simplify-cfg,gvn,adce,simplify-cfg";
-
-/// The passes that work on the way into SSA, wherever they stand among the passes of one trip.
+/// The passes that work on the way into SSA or out of it, wherever they stand among the passes of one trip.
 const EARLY_PASSES: &[(&str, Early, &str)] = &[
     ("summarize", Early::SUMMARIZE, "give each call only the effects that its callee has"),
     ("trim-signatures", Early::SIGNATURES, "remove unused and constant parameters and results"),
     ("inline", Early::INLINE, "replace calls by the callee's body where that pays"),
     ("thread-jumps", Early::THREAD_JUMPS, "let an edge skip a test whose outcome it has decided"),
+    ("merge-tails", Early::MERGE_TAILS, "let blocks share the statements that they end with"),
     ("revisit", Early::REVISIT, "start a trip for only the functions whose calls can be improved"),
 ];
 
@@ -27,11 +23,22 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("simplify-globals", "123sz"),
     // Twins are optimized once, and not inlined as if each had one caller.
     ("merge-identical", "123sz"),
-    ("thread-jumps,gvn,dce,simplify-cfg", "1"),
-    (FULL_TRIP, "23sz"),
+    ("summarize,trim-signatures,inline", "23sz"),
+    ("thread-jumps", "123sz"),
+    // Constants go first, as they delete code. Dead stores leave dead operands, and the last clean-up
+    // takes the branches that `gvn` and `adce` folded.
+    ("sccp", "23sz"),
+    ("gvn", "123sz"),
+    ("pre", "3"),
+    ("dce", "1"),
+    ("dead-stores,adce", "23sz"),
+    ("simplify-cfg", "123sz"),
+    ("merge-tails", "2sz"),
     // Optimizing shows new small callees and constant arguments, most of all in a debug build.
-    ("remove-unused,merge-identical,revisit", "23sz"),
-    (FULL_TRIP, "23sz"),
+    ("remove-unused,merge-identical", "23sz"),
+    ("revisit,summarize,trim-signatures,inline,thread-jumps", "23sz"),
+    ("sccp,gvn,dead-stores,adce,simplify-cfg", "23sz"),
+    ("merge-tails", "2sz"),
     // The module as a whole, once the bodies are final.
     ("direct-calls", "23sz"),
     ("simplify-globals", "23sz"),

@@ -12,7 +12,7 @@
 
 use super::{Range, Web, Webs};
 use phial_ir::analysis::Analyses;
-use phial_ir::{Block, Function, Inst, Op, Table, Value};
+use phial_ir::{Block, Edge, Function, Inst, Op, Table, Value};
 
 /// The search for an earlier place may visit this many blocks for each block of the function.
 const VISITS_PER_BLOCK: usize = 64;
@@ -40,16 +40,31 @@ pub type PhiCopies = Vec<PhiCopy>;
 pub fn isolate_pad_phis(f: &mut Function) {
     for pad in f.blocks() {
         if !f[pad].phis.is_empty() && f.is_pad(pad) {
-            let copies = std::mem::take(&mut f[pad].phis);
-            for &copy in &copies {
-                let (args, phi) = (f.args(copy).to_vec(), f.add_phi(pad, f[copy].ty));
-                f.args_mut(phi).copy_from_slice(&args);
-                f[phi].var = f[copy].var;
-                f.replace(copy, Inst::new(Op::Copy, f[copy].ty, 0), &[phi]);
-            }
-            f.prepend(pad, &copies);
+            (0..f[pad].phis.len()).for_each(|index| isolate_phi(f, pad, index));
         }
     }
+}
+
+/// Turns one of a block's phis into a copy of a new phi, which nothing else uses.
+pub fn isolate_phi(f: &mut Function, block: Block, index: usize) {
+    let copy = f[block].phis[index];
+    let (args, phi) = (f.args(copy).to_vec(), f.add_phi(block, f[copy].ty));
+    f[block].phis.swap_remove(index);
+    f.args_mut(phi).copy_from_slice(&args);
+    f[phi].var = f[copy].var;
+    f.replace(copy, Inst::new(Op::Copy, f[copy].ty, 0), &[phi]);
+    f.prepend(block, &[copy]);
+}
+
+/// Whether successor `index` of a branch goes round the other one's code to a phi, as the missing
+/// arm of an `if` does. A copy on such an edge needs no more than an `else`.
+pub fn skips_one_arm(f: &Function, block: Block, index: usize) -> bool {
+    let join = f.succs(block)[index].block;
+    let falls_in = |edge: &Edge| edge.block.next() == join && f.succs(edge.block).len() == 1;
+    join > block.next()
+        && !f[join].phis.is_empty()
+        && f.preds(join).len() == 2
+        && f.preds(join).iter().any(falls_in)
 }
 
 /// Finds a place for each phi operand that is not in its phi's web, and extends the webs to cover
@@ -150,7 +165,9 @@ impl Placer<'_> {
             let edge = copy.edge.expect("it starts on its edge") as usize;
             // A jump's edge is the end of its block, and an edge to the next block splits for free.
             let is_free = f.succs(copy.block).len() == 1
-                || f.succs(copy.block)[edge].block == copy.block.next();
+                || f.succs(copy.block)[edge].block == copy.block.next()
+                || (f[f.terminator(copy.block)].op == Op::Branch
+                    && skips_one_arm(f, copy.block, edge));
             if f.is_handler_edge(copy.block, edge) {
                 let placed = self.hoist(goal, copy, [copy.block], copy.block);
                 assert!(placed, "the pad's phi has reserved the end of this block");

@@ -168,7 +168,8 @@ impl Webs {
                 for &arg in f.args(name.value) {
                     let source = self.timeline.name_of[arg];
                     if source != UNNAMED && f[arg].ty == inst.ty {
-                        let same_variable = f[arg].var == inst.var;
+                        // A copy within one variable is there to split it.
+                        let same_variable = f[arg].var == inst.var && inst.op == Op::Phi;
                         affinities.push(Affinity { target: target as u32, source, same_variable });
                     }
                 }

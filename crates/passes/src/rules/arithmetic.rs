@@ -27,6 +27,14 @@ impl Rewriter<'_> {
             (I32Sub, Int(0), Binary(I32Sub, a, b)) if self.once(y) => self.op(I32Sub, &[b, a]),
             (I32Add, Binary(I32Sub, a, b), _) if b == y => self.is(a),
             (I32Add, _, Binary(I32Sub, a, b)) if b == x => self.is(a),
+            // A constant moves outwards, where it can join another or become an offset.
+            (I32Add, WithInt(I32Add, a, c), _) | (I32Add, _, WithInt(I32Add, a, c))
+                if let inner = if matches!(left, WithInt(I32Add, ..)) { x } else { y }
+                    && self.once(inner) =>
+            {
+                let sum = self.make_op(I32Add, &if inner == x { [a, y] } else { [x, a] });
+                self.op_int(I32Add, sum, c)
+            }
             // A shift masks its own count.
             (I32Shl | I32ShrS | I32ShrU | I32Rotl | I32Rotr, _, WithInt(I32And, count, mask))
                 if !mask & (self.width() - 1) == 0 =>
@@ -83,6 +91,16 @@ impl Rewriter<'_> {
             (I32Add, Binary(I32Sub, a, b)) if once && let Some(d) = self.int(a) => {
                 let sum = self.make_int(d.wrapping_add(c));
                 self.op(I32Sub, &[sum, b])
+            }
+            (I32Mul, Binary(I32Sub, zero, a)) if once && self.int(zero) == Some(0) => {
+                self.op_int(op, a, c.wrapping_neg())
+            }
+            (I32Mul, WithInt(I32Shl, a, d)) if once => self.op_int(op, a, c << (d & (width - 1))),
+            (I32Shl, WithInt(I32Mul, a, d)) if once => self.op_int(I32Mul, a, d << count),
+            (I32ShrU, WithInt(I32Shl, a, d))
+                if once && d == c && self.ones(a).leading_zeros() as i64 >= 64 - width + count =>
+            {
+                self.is(a)
             }
             (I32Mul, WithInt(I32Mul, a, d)) if once => self.op_int(op, a, d.wrapping_mul(c)),
             (I32And, WithInt(I32And, a, d)) if once => self.op_int(op, a, d & c),

@@ -11,6 +11,9 @@ impl Rewriter<'_> {
             return self.constant(matches!(op, I32Eq | I32LeS | I32LeU | I32GeS | I32GeU).into());
         }
         let Some(c) = self.int(y) else {
+            if let Some(holds) = self.facts.guards.decide(op, x, y) {
+                return self.constant(holds.into());
+            }
             return match (self.shape(x), self.shape(y)) {
                 (Unary(I64ExtendI32U, a), Unary(I64ExtendI32U, b)) => {
                     self.op(unsigned(op), &[a, b])
@@ -22,15 +25,12 @@ impl Rewriter<'_> {
         let (bits, ones, once) = (self.unsigned(c), self.ones(x), self.once(x));
         let boolean = ones == 1 && self.ty == Type::I32;
         match (op, c, self.shape(x)) {
+            _ if let Some(holds) = self.decide(op, x, bits) => self.constant(holds.into()),
             (I32Eq | I32LeU, 0, _) | (I32LtU, 1, _) => self.op(I32Eqz, &[x]),
             (I32GtU, 0, _) | (I32GeU, 1, _) => self.op_int(I32Ne, x, 0),
             (I32Ne, 0, _) | (I32Eq, 1, _) if boolean => self.is(x),
             (I32Ne, 1, _) if ones == 1 => self.op(I32Eqz, &[x]),
             (I32Eq | I32Ne, ..) if bits & !ones != 0 => self.constant((op == I32Ne).into()),
-            (I32LtU | I32GeU, ..) if c == 0 || ones < bits => {
-                self.constant(((op == I32LtU) == (c != 0)).into())
-            }
-            (I32LeU | I32GtU, ..) if ones <= bits => self.constant((op == I32LeU).into()),
             _ if op != unsigned(op) && c >= 0 && ones >> (self.width() - 1) == 0 => {
                 self.op(unsigned(op), &[x, y])
             }
@@ -56,6 +56,7 @@ impl Rewriter<'_> {
     pub(super) fn is_zero(&mut self, x: Value) -> Option<Outcome> {
         let once = self.once(x);
         match self.shape(x) {
+            _ if let Some(holds) = self.decide(I32Eq, x, 0) => self.constant(holds.into()),
             Unary(I32Eqz, a) if self.f[a].ty == Type::I32 && self.ones(a) == 1 => self.is(a),
             Unary(I64ExtendI32U | I64ExtendI32S, a) => self.op(I32Eqz, &[a]),
             Unary(I32WrapI64, a) if self.ones(a) >> 32 == 0 => self.op(I32Eqz, &[a]),

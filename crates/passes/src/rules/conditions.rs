@@ -5,6 +5,9 @@ use super::{Outcome, Rewriter};
 use phial_ir::Op::*;
 use phial_ir::{Type, Value};
 
+/// A subtraction costs as much as this many cases.
+const MIN_SKIPPED: usize = 3;
+
 impl Rewriter<'_> {
     /// A simpler `i32` that decides the same thing, and whether it does so the other way round.
     fn simpler_condition(&self, condition: Value) -> Option<(Value, bool)> {
@@ -18,11 +21,58 @@ impl Rewriter<'_> {
     }
 
     pub(super) fn branch(&mut self, condition: Value) -> Option<Outcome> {
+        if self.int(condition).is_none()
+            && let Some(is_set) = self.decide(I32Ne, condition, 0)
+        {
+            let known = self.make_int(is_set.into());
+            return self.with_args(&[known]);
+        }
         let (condition, inverted) = self.simpler_condition(condition)?;
         if inverted {
             self.f.swap_successors(self.block);
         }
         self.with_args(&[condition])
+    }
+
+    /// Drops the first cases of a switch if they are the default's, and tests one run of cases that
+    /// agree with a comparison.
+    pub(super) fn switch(&mut self, selector: Value) -> Option<Outcome> {
+        let table = self.f[self.value].imm as usize;
+        let (&default, cases) = self.f.case_tables[table].split_last()?;
+        let first = cases.iter().position(|&case| case != default)?;
+        let count = cases.iter().rposition(|&case| case != default)? + 1 - first;
+        let is_two_way =
+            self.f.succs(self.block).len() == 2 && !cases[first..][..count].contains(&default);
+        let (x, c) = match self.shape(selector) {
+            Int(_) => return None,
+            WithInt(I32Add, x, c) if self.once(selector) => (x, c),
+            _ if is_two_way || first > MIN_SKIPPED => (selector, 0),
+            _ => return None,
+        };
+        if !is_two_way && first == 0 {
+            return None;
+        }
+        let mut with = |op, x, c: i64| {
+            let c = self.make_int(c);
+            self.make_op(op, &[x, c])
+        };
+        let shift = c - first as i64;
+        let operand = match (is_two_way, count, shift) {
+            (true, 1, 0) => self.make_op(I32Eqz, &[x]),
+            (true, 1, _) => with(I32Eq, x, -shift),
+            _ => {
+                let index = if shift == 0 { x } else { with(I32Add, x, shift) };
+                if is_two_way { with(I32LtU, index, count as i64) } else { index }
+            }
+        };
+        if !is_two_way {
+            self.f.case_tables[table].drain(..first);
+            return self.with_args(&[operand]);
+        }
+        if default == 0 {
+            self.f.swap_successors(self.block);
+        }
+        self.exactly(Branch, &[operand])
     }
 
     pub(super) fn select(&mut self, a: Value, b: Value, condition: Value) -> Option<Outcome> {
@@ -31,8 +81,12 @@ impl Rewriter<'_> {
         }
         let narrow = self.ty == Type::I32;
         let boolean = |value| narrow && self.ones(value) <= 1;
-        match (self.int(a), self.int(b), self.int(condition)) {
-            (.., Some(known)) => self.is(if known != 0 { a } else { b }),
+        match (
+            self.int(a),
+            self.int(b),
+            self.int(condition).map(|c| c != 0).or_else(|| self.decide(I32Ne, condition, 0)),
+        ) {
+            (.., Some(is_set)) => self.is(if is_set { a } else { b }),
             _ if self.f.same_value(a, b) => self.is(a),
             (_, Some(0), _) if a == condition => self.is(a),
             (Some(1), Some(0), _) if narrow => self.op_int(I32Ne, condition, 0),

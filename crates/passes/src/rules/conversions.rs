@@ -3,6 +3,7 @@
 use super::Shape::*;
 use super::widths::narrow;
 use super::{Outcome, Rewriter};
+use crate::alias::access_size;
 use phial_ir::Op::{self, *};
 use phial_ir::{Inst, Type, Value};
 
@@ -55,9 +56,12 @@ impl Rewriter<'_> {
     }
 
     /// Rules for a store, which only needs the bits that it writes.
-    pub(super) fn store(&mut self, op: Op, address: Value, x: Value) -> Option<Outcome> {
-        let bits = stored_bits(op)?;
+    pub(super) fn store(&mut self, op: Op) -> Option<Outcome> {
+        let (bits, &[address, x]) = (stored_bits(op)?, self.f.args(self.value)) else {
+            return None;
+        };
         let source = match self.shape(x) {
+            _ if bits > 64 => return None,
             WithInt(I32And, a, mask) if mask.trailing_ones() >= bits => a,
             Unary(I32Extend8S, a) if bits <= 8 => a,
             Unary(I32Extend16S, a) if bits <= 16 => a,
@@ -84,13 +88,7 @@ const STORES: [Op; 9] = [
 ];
 
 fn stored_bits(op: Op) -> Option<u32> {
-    match op {
-        I32Store8 | I64Store8 => Some(8),
-        I32Store16 | I64Store16 => Some(16),
-        I32Store | I64Store32 | F32Store => Some(32),
-        I64Store | F64Store => Some(64),
-        _ => None,
-    }
+    access_size(op).filter(|_| op.info().result == Type::VOID).map(|size| 8 * size as u32)
 }
 
 /// Whether the low half of the result depends only on the low halves of the operands.

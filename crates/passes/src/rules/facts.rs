@@ -1,5 +1,6 @@
 //! What the rules know of each value: which bits may be set, and how often it is used.
 
+use super::guards::Guards;
 use super::widths::narrow;
 use phial_ir::Op::*;
 use phial_ir::{Function, Table, Type, Value};
@@ -20,11 +21,12 @@ pub(crate) struct Facts {
     ones: Table<Value, u64>,
     /// An estimate, which only decides whether a rule pays.
     uses: Table<Value, u32>,
+    pub guards: Guards,
 }
 
 impl Facts {
     pub fn new(f: &Function) -> Facts {
-        Facts { ones: f.value_table(u64::MAX), uses: f.use_counts() }
+        Facts { ones: f.value_table(u64::MAX), uses: f.use_counts(), guards: Guards::new(f) }
     }
 
     /// The bits of an integer that may be set.
@@ -73,6 +75,7 @@ impl Facts {
         if f[value].ty.is_int() {
             self.ones[value] = self.possible_ones(f, value);
         }
+        self.guards.survive(f, value);
     }
 
     #[inline]

@@ -1,13 +1,11 @@
 //! The control-flow graph after SSA: stack code with the phi copies in place.
 //!
-//! A copy that stayed on its edge gets a node of its own, directly after the edge's source. Then a
-//! write that every predecessor of a join ends with moves into the join, so that the value arrives as
-//! a block result; and nodes that are left empty are skipped.
+//! A copy that stayed on its edge gets a node of its own, directly after the edge's source.
 
 use super::stackify::Schedule;
-use super::{Item, Reads, Slots};
+use super::{Item, Slots};
 use phial_ir::{Block, Function, Op, PackedOption, Region, RegionKind, Table, Type, Value};
-use phial_passes::out_of_ssa::{PhiCopy, Step, sequence};
+use phial_passes::out_of_ssa::{PhiCopy, Step, sequence, skips_one_arm};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -15,11 +13,12 @@ use std::ops::Range;
 pub(super) type NodeId = usize;
 
 /// A straight run of stack code.
+#[derive(Clone)]
 pub(super) struct Node {
     /// The types on the stack when it starts, and the items that take them off.
     pub inputs: SmallVec<[Type; 2]>,
     pub entry: SmallVec<[Item; 1]>,
-    code: Range<usize>,
+    pub code: Range<usize>,
     /// How it ends, and the instruction behind that unless it is a jump.
     pub op: Op,
     pub terminator: Value,
@@ -34,18 +33,12 @@ pub(super) struct Graph {
     pub nodes: Vec<Node>,
     /// The node that each block starts with.
     pub node_of: Table<Block, NodeId>,
-    items: Vec<Item>,
+    pub items: Vec<Item>,
     succs: Vec<NodeId>,
 }
 
 impl Graph {
-    pub fn new(
-        f: &Function,
-        schedule: &Schedule,
-        mut copies: &[PhiCopy],
-        slots: &Slots,
-        reads: &mut Reads,
-    ) -> Graph {
+    pub fn new(f: &Function, schedule: &Schedule, mut copies: &[PhiCopy], slots: &Slots) -> Graph {
         let mut graph = Graph {
             nodes: Vec::with_capacity(f.block_count() + copies.len()),
             node_of: f.block_table(0),
@@ -65,10 +58,6 @@ impl Graph {
             .iter_mut()
             .for_each(|succ| *succ = graph.node_of[Block::from_u32(*succ as u32)]);
         splits.into_iter().for_each(|(succ, node)| graph.succs[succ] = node);
-        for block in f.blocks().filter(|&block| !f[block].phis.is_empty()) {
-            graph.carry_result(f, block, slots, reads);
-        }
-        graph.skip_empty_nodes(f);
         graph
     }
 
@@ -116,7 +105,7 @@ impl Graph {
         let start = self.items.len();
         let is_pad = f.is_pad(block);
         self.items.extend_from_slice(statements);
-        if is_pad {
+        if !f[block].phis.is_empty() {
             self.drop_idle_copies(f, start, slots);
         }
 
@@ -127,7 +116,7 @@ impl Graph {
             let (target, source) = (Some(slots.of(copy.phi)), slots.find(copy.source));
             operands.iter().all(|item| {
                 let slot = item.local().map(|value| slots.of(value));
-                slot != target && (slot != source || !matches!(item, Item::Tee(_)))
+                slot != target && (slot != source || !matches!(item, Item::Set(_) | Item::Tee(_)))
             })
         };
         for copy in hoisted.iter().filter(is_early) {
@@ -153,20 +142,27 @@ impl Graph {
         self.node_of[block] = self.nodes.len();
         let (entry, code, succs) = (entry.into(), start..self.items.len(), first..self.succs.len());
         self.nodes.push(Node { inputs, entry, code, op, terminator, succs, region, is_catch });
-        if op == Op::Jump || on_edges.is_empty() {
+        if op == Op::Jump {
             return;
         }
 
         // The edge to the next block goes last, so that it can still fall through.
-        let mut edges: SmallVec<[_; 2]> = on_edges.chunk_by(|a, b| a.edge == b.edge).collect();
-        let slot = |copies: &[PhiCopy]| first + copies[0].edge.expect("it is on an edge") as usize;
-        edges.sort_by_key(|copies| self.succs[slot(copies)] == block.next().as_u32() as usize);
-        for copies in edges {
+        let mut edges: SmallVec<[_; 2]> = on_edges
+            .chunk_by(|a, b| a.edge == b.edge)
+            .map(|c| (c[0].edge.unwrap_or(0) as usize, c))
+            .collect();
+        // The missing arm of an `if` gets a node all the same, in case it is to bring a result.
+        let arm = (0..2).find(|&i| op == Op::Branch && skips_one_arm(f, block, i));
+        if let Some(arm) = arm.filter(|&arm| edges.iter().all(|edge| edge.0 != arm)) {
+            edges.push((arm, &[]));
+        }
+        edges.sort_by_key(|edge| f.succs(block)[edge.0].block == block.next());
+        for (index, copies) in edges {
             let start = self.items.len();
             self.add_copies(copies, slots);
-            if self.items.len() > start {
-                splits.push((slot(copies), self.nodes.len()));
-                self.succs.push(self.succs[slot(copies)]);
+            if self.items.len() > start || arm == Some(index) {
+                splits.push((first + index, self.nodes.len()));
+                self.succs.push(self.succs[first + index]);
                 let (code, succs) =
                     (start..self.items.len(), self.succs.len() - 1..self.succs.len());
                 let (inputs, entry, op) = (SmallVec::new(), SmallVec::new(), Op::Jump);
@@ -222,75 +218,57 @@ impl Graph {
         });
     }
 
-    /// The slot that a node's last item writes, if the value could stay on the stack.
-    fn last_write(&self, node: NodeId, slots: &Slots) -> Option<u32> {
-        let only_input = || Some(&self.nodes[node].entry).filter(|entry| entry.len() == 1)?.first();
-        match self.code(node).last().or_else(only_input) {
-            Some(&(Item::Set(value) | Item::Assign(value))) => Some(slots.of(value)),
-            _ => None,
-        }
-    }
-
-    /// Passes one phi of a join on the stack, if that saves bytes.
-    fn carry_result(&mut self, f: &Function, block: Block, slots: &Slots, reads: &mut Reads) {
-        let join = self.node_of[block];
-        let mut sources = SmallVec::<[NodeId; 4]>::new();
-        for edge in f.preds(block) {
-            let node = self.node_of[edge.block];
-            let succ = self.succs(node)[edge.index as usize];
-            let source = if succ == join { node } else { succ };
-            if source >= join || self.nodes[source].op != Op::Jump {
-                return;
-            }
-            sources.push(source);
-        }
-        let first_read = match self.code(join).first() {
-            Some(&Item::Get(value)) if f[block].phis.contains(&value) => Some(value),
-            _ => None,
-        };
-        let written = sources.iter().filter_map(|&source| self.last_write(source, slots)).take(2);
-        let phi_in = |slot| f[block].phis.iter().copied().find(|&phi| slots.of(phi) == slot);
-        // In units of a `local.get` or `local.set`.
-        let gain = |phi: Value| {
-            let writes = |&&source: &&NodeId| self.last_write(source, slots) == Some(slots.of(phi));
-            let passes_on = self.code(join).is_empty() && self.nodes[join].op == Op::Jump;
-            let at_join = match first_read == Some(phi) {
-                true => i32::from(reads[phi] == 1),
-                false => i32::from(passes_on) - 1,
-            };
-            2 * sources.iter().filter(writes).count() as i32 - sources.len() as i32 + at_join
-        };
-        let candidates = written.filter_map(phi_in).chain(first_read);
-        let Some(phi) = candidates.max_by_key(|&phi| gain(phi)).filter(|&phi| gain(phi) > 0) else {
-            return;
-        };
-        for (&source, &arg) in sources.iter().zip(f.args(phi)) {
-            if self.last_write(source, slots) != Some(slots.of(phi)) {
-                let is_held = slots.webs.web(arg) == slots.webs.web(phi);
-                reads[phi] += u32::from(!is_held);
-                self.append(source, Item::Get(if is_held { arg } else { phi }));
-            } else if self.nodes[source].code.is_empty() {
-                self.nodes[source].entry.clear();
-            } else {
-                self.nodes[source].code.end -= 1;
-            }
-        }
-        self.nodes[join].inputs.push(f[phi].ty);
-        self.nodes[join].entry.push(Item::Set(phi));
-    }
-
-    fn append(&mut self, node: NodeId, item: Item) {
+    pub fn append(&mut self, node: NodeId, item: Item) {
         let start = self.items.len();
         self.items.extend_from_within(self.nodes[node].code.clone());
         self.items.push(item);
         self.nodes[node].code = start..self.items.len();
     }
 
+    #[inline]
+    pub fn succs_mut(&mut self, node: NodeId) -> &mut [NodeId] {
+        &mut self.succs[self.nodes[node].succs.clone()]
+    }
+
+    /// Replaces a node's last `count` items, and its ending, with a jump.
+    pub fn end_with_jump(&mut self, id: NodeId, count: usize, target: NodeId) {
+        let node = &mut self.nodes[id];
+        node.code.end -= count;
+        (node.op, node.succs) = (Op::Jump, self.succs.len()..self.succs.len() + 1);
+        self.succs.push(target);
+    }
+
+    /// Moves a node's last `count` items, and its ending, to a new last node that it jumps to.
+    pub fn cut(&mut self, id: NodeId, count: usize) {
+        let end = self.nodes[id].code.end;
+        let (inputs, entry, code) = (SmallVec::new(), SmallVec::new(), end - count..end);
+        self.nodes.push(Node { inputs, entry, code, is_catch: false, ..self.nodes[id].clone() });
+        self.end_with_jump(id, count, self.nodes.len() - 1);
+    }
+
+    /// Keeps the nodes in `order`, and sends each edge to `onward` of its target. An edge to any other
+    /// node leaves the function.
+    pub fn relayout(&mut self, order: &[NodeId], onward: impl Fn(NodeId) -> NodeId) {
+        let mut renamed = vec![order.len(); self.nodes.len() + 1];
+        order.iter().enumerate().for_each(|(new, &old)| renamed[old] = new);
+        self.succs
+            .iter_mut()
+            .chain(self.node_of.iter_mut())
+            .for_each(|id| *id = renamed[onward(*id)]);
+        if order.is_sorted() {
+            let mut ids = 0..;
+            self.nodes.retain(|_| ids.next().is_some_and(|id| renamed[id] < order.len()));
+        } else {
+            let mut old: Vec<Option<Node>> = self.nodes.drain(..).map(Some).collect();
+            self.nodes.extend(order.iter().filter_map(|&id| old[id].take()));
+        }
+    }
+
     /// Sends edges past the nodes that do nothing but jump or return, and deletes those nodes.
-    fn skip_empty_nodes(&mut self, f: &Function) {
+    pub fn skip_empty_nodes(&mut self, f: &Function) {
         let exit = self.exit();
         let mut onward: Vec<NodeId> = (0..=exit).collect();
-        let (mut is_pad, mut is_header) = (vec![false; exit], vec![false; exit]);
+        let (mut is_pad, mut is_header) = (vec![false; exit + 1], vec![false; exit]);
         for clause in f.regions.values().flat_map(|region| &region.clauses) {
             clause.pad.expand().into_iter().for_each(|pad| is_pad[self.node_of[pad]] = true);
         }
@@ -311,17 +289,9 @@ impl Graph {
                 onward[id] = target;
             }
         }
-        let mut renamed = vec![0; exit + 1];
-        let mut kept = 0;
-        for id in 0..=exit {
-            renamed[id] = kept;
-            kept += usize::from(onward[id] == id);
-        }
-        if kept <= exit {
-            let resolve = |id: &mut NodeId| *id = renamed[onward[*id]];
-            self.succs.iter_mut().chain(self.node_of.iter_mut()).for_each(resolve);
-            let mut ids = 0..;
-            self.nodes.retain(|_| ids.next().is_some_and(|id| onward[id] == id));
+        let order: Vec<NodeId> = (0..exit).filter(|&id| onward[id] == id).collect();
+        if order.len() < exit {
+            self.relayout(&order, |id| onward[id]);
         }
     }
 }

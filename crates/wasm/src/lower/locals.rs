@@ -1,7 +1,7 @@
 //! Numbers and declares the locals that are still used, and encodes the body.
 
 use super::flatten::Flat;
-use super::{Item, Slots};
+use super::{Item, Slots, select};
 use crate::code::{Encoder, Instr};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
 use crate::module::Body;
@@ -28,13 +28,16 @@ pub(super) fn encode(f: &Function, flat: &Flat, slots: &Slots, track_locals: boo
                 Inst { op, imm, .. } if op.info().imm == Imm::V128 => {
                     out.instr(Instr::Vector(op, f.vectors[imm as usize].to_le_bytes()));
                 }
+                Inst { op: Op::F32Const | Op::F64Const | Op::I64Const, .. } => {
+                    select::spell_constant(f[value], |inst| out.op(&inst));
+                }
                 _ => out.op(&f[value]),
             },
-            Item::Get(value) | Item::Tee(value) => {
+            Item::Get(value) | Item::Fetch(value) | Item::Tee(value) => {
                 let slot = slots.of(value) as usize;
                 match item {
-                    Item::Get(_) => out.instr(Instr::LocalGet(indices[slot])),
-                    _ => out.instr(Instr::LocalTee(indices[slot])),
+                    Item::Tee(_) => out.instr(Instr::LocalTee(indices[slot])),
+                    _ => out.instr(Instr::LocalGet(indices[slot])),
                 }
                 if types[slot] != slots.colouring.types[slot] {
                     out.op(&Inst::plain(Op::RefAsNonNull));
@@ -109,10 +112,12 @@ fn relax_uninitialized(f: &Function, items: &[Item], slots: &Slots, types: &mut 
     let (mut log, mut marks) = (Vec::new(), Vec::new());
     for &item in items {
         match (item, item.local().map(|value| slots.of(value) as usize)) {
-            (Item::Get(_), Some(slot)) if !is_set[slot] && types[slot].is_non_null() => {
+            (Item::Get(_) | Item::Fetch(_), Some(slot))
+                if !is_set[slot] && types[slot].is_non_null() =>
+            {
                 types[slot] = types[slot].with_null(true);
             }
-            (Item::Get(_), _) => {}
+            (Item::Get(_) | Item::Fetch(_), _) => {}
             (_, Some(slot)) if !std::mem::replace(&mut is_set[slot], true) => log.push(slot),
             (
                 Item::Block(_) | Item::Loop(_) | Item::If(_) | Item::Try(_) | Item::TryTable(..),

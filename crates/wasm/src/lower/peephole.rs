@@ -1,107 +1,232 @@
 //! Lets values wait on the operand stack, beneath statements and whole blocks.
 //!
 //! ```text
-//! call $f  local.set x            call $f
+//! call $f  local.set x            local.get y  call $f
 //! ...                        =>   ...
-//! local.get x
+//! local.get y  local.get x
 //! ```
 //!
-//! A `local.get` can go if the value's `local.set` is in the same arm, at the same stack height, and
-//! everything pushed since has been popped. The `local.set` becomes a `local.tee`, or goes too if
-//! nothing else reads it. No instruction moves, so effects do not matter.
+//! A `local.get` can go if the value's `local.set` is in the same arm and whatever has been pushed
+//! since is either popped again, or pure and free to move before the value's own code. The
+//! `local.set` becomes a `local.tee`, or goes too if nothing else reads it. No effect changes order.
 
-use super::{Item, Reads};
+use super::{Item, Reads, Slots};
 use crate::code::BlockType;
 use crate::module::Module;
 use phial_ir::{Function, Op, Table, Value};
+
+/// At most this many items move for one value, and this many later values go on waiting above it.
+const MAX_MOVED: usize = 12;
+const MAX_ABOVE: usize = 8;
+
+/// A position that no item has.
+const NEVER: u32 = u32::MAX;
+
+/// A value on the operand stack.
+#[derive(Clone, Copy)]
+struct Operand {
+    /// The first item of its code, if values may be pushed beneath it there.
+    start: u32,
+    /// If its code is pure and has no gaps, the item after it; and the first position at which all
+    /// the locals that it reads had their values.
+    end: u32,
+    ready: u32,
+}
+
+impl Operand {
+    fn fixed(start: u32) -> Operand {
+        Operand { start, end: NEVER, ready: NEVER }
+    }
+}
 
 /// A value that was set and could have stayed on the stack.
 #[derive(Clone, Copy)]
 struct Waiting {
     value: Value,
-    /// The position of its `local.set`, and the height of the stack beneath it.
+    /// The position of its `local.set`, the start of its code, and the height beneath it.
     item: usize,
+    start: u32,
     height: usize,
 }
 
+#[derive(Clone, Copy, Default)]
 struct Frame {
-    /// The height of the stack and the number of waiting values at its start.
+    /// The start of its code; the height and the number of waiting values there.
+    start: u32,
     height: usize,
     waiting: usize,
     results: usize,
 }
 
+struct Peephole<'a> {
+    items: &'a mut Vec<Item>,
+    reads: &'a mut Reads,
+    stack: Vec<Operand>,
+    waiting: Vec<Waiting>,
+    /// The index in `waiting` that each value last had.
+    places: Table<Value, u32>,
+    frame: Frame,
+    /// The items to insert, each with the position that it goes before; the deepest come last.
+    moved: Vec<(u32, Item)>,
+}
+
 pub(super) fn keep_on_stack(
     module: &Module<'_>,
     f: &Function,
-    items: &mut [Item],
+    slots: &Slots,
+    items: &mut Vec<Item>,
     reads: &mut Reads,
 ) {
-    let mut waiting: Vec<Waiting> = Vec::new();
-    let mut places: Table<Value, u32> = f.value_table(u32::MAX);
+    let (places, frame) = (f.value_table(NEVER), Frame::default());
+    let mut p = Peephole {
+        items,
+        reads,
+        stack: Vec::new(),
+        waiting: Vec::new(),
+        places,
+        frame,
+        moved: Vec::new(),
+    };
+    let mut written = vec![0; slots.colouring.types.len()];
     let mut frames = Vec::new();
-    let mut frame = Frame { height: 0, waiting: 0, results: 0 };
-    let mut height = 0;
-    for i in 0..items.len() {
-        let mut opens: Option<BlockType> = None;
-        let (pops, pushes) = match items[i] {
-            Item::Get(value) => {
-                let place = places[value] as usize;
-                if let Some(set) = waiting.get(place).copied()
-                    && (set.value, set.height) == (value, height)
-                    && place >= frame.waiting
-                {
-                    waiting.truncate(place);
-                    reads[value] -= 1;
-                    items[set.item] = if reads[value] == 0 { Item::Gone } else { Item::Tee(value) };
-                    items[i] = Item::Gone;
-                }
-                (0, 1)
+    for i in 0..p.items.len() {
+        let (item, here) = (p.items[i], i as u32);
+        let (pops, pushes) = match item {
+            Item::Get(value) if p.take_waiting(value, i) => continue,
+            Item::Get(value) | Item::Fetch(value) => {
+                p.stack.push(Operand {
+                    start: here,
+                    end: here + 1,
+                    ready: written[slots.of(value) as usize],
+                });
+                continue;
             }
-            Item::Inst(value) => (f.args(value).len(), f[value].ty.arity()),
-            Item::Invoke(call, results) => (f.args(call).len(), results as usize),
-            Item::BrOn(test, _) => (1, usize::from(f[test].op != Op::BrOnNonNull)),
-            Item::Tee(_) | Item::Eqz => (1, 1),
-            Item::Set(_) | Item::Assign(_) | Item::Drop | Item::BrIf(_) | Item::BrTable(_) => {
-                (1, 0)
+            Item::Else | Item::Catch(_) | Item::End | Item::Delegate(_) => {
+                p.waiting.truncate(p.frame.waiting);
+                p.stack.truncate(p.frame.height);
+                match item {
+                    Item::Else | Item::Catch(None) => {}
+                    Item::Catch(Some(tag)) => p.push(NEVER, module.tag_params(tag).len()),
+                    _ => {
+                        let ended =
+                            std::mem::replace(&mut p.frame, frames.pop().expect("a scope is open"));
+                        p.push(ended.start, ended.results);
+                    }
+                }
+                continue;
+            }
+            _ => item.stack_effect(f),
+        };
+        let height = p.stack.len() - pops;
+        let start = p.stack.get(height).map_or(here, |first| first.start);
+        let is_pure =
+            matches!(item, Item::Inst(value) if f[value].effects.is_empty() && pushes == 1);
+        let ready = if is_pure { p.ready(height, here) } else { NEVER };
+        p.stack.truncate(height);
+        // What waits above a popped value would have been in its way.
+        while p.waiting.pop_if(|set| set.height > height).is_some() {}
+        if ready == NEVER {
+            p.push(start, pushes);
+        } else {
+            p.stack.push(Operand { start, end: here + 1, ready });
+        }
+        match item {
+            Item::Set(value) | Item::Tee(value) | Item::Assign(value) => {
+                written[slots.of(value) as usize] = here + 1;
+                if item == Item::Set(value) {
+                    p.places[value] = p.waiting.len() as u32;
+                    p.waiting.push(Waiting { value, item: i, start, height });
+                }
             }
             Item::Block(ty)
             | Item::Loop(ty)
+            | Item::If(ty)
             | Item::Try(ty)
-            | Item::TryTable(ty, _)
-            | Item::If(ty) => {
-                opens = Some(ty);
-                (usize::from(matches!(items[i], Item::If(_))), 0)
+            | Item::TryTable(ty, _) => {
+                let results = module.signature(&ty).1.len();
+                let inner = Frame { start, height, waiting: p.waiting.len(), results };
+                frames.push(std::mem::replace(&mut p.frame, inner));
             }
-            item @ (Item::Else | Item::Catch(_) | Item::End | Item::Delegate(_)) => {
-                waiting.truncate(frame.waiting);
-                height = frame.height;
-                let pushes = match item {
-                    Item::Else | Item::Catch(None) => 0,
-                    Item::Catch(Some(tag)) => module.tag_params(tag).len(),
-                    _ => {
-                        std::mem::replace(&mut frame, frames.pop().expect("a scope is open"))
-                            .results
-                    }
-                };
-                (0, pushes)
-            }
-            Item::Gone | Item::Br(_) | Item::Rethrow(_) | Item::Return | Item::Unreachable => {
-                (0, 0)
-            }
-        };
-        height -= pops;
-        // What waits above a popped value would have been in its way.
-        while waiting.pop_if(|set| set.height > height).is_some() {}
-        if let Item::Set(value) = items[i] {
-            places[value] = waiting.len() as u32;
-            waiting.push(Waiting { value, item: i, height });
+            _ => {}
         }
-        height += pushes;
-        if let Some(ty) = opens {
-            let inner =
-                Frame { height, waiting: waiting.len(), results: module.signature(&ty).1.len() };
-            frames.push(std::mem::replace(&mut frame, inner));
+    }
+    p.insert_moved();
+}
+
+impl Peephole<'_> {
+    /// Pushes the results of code that starts at `start`. Nothing can be put between two of them.
+    #[inline]
+    fn push(&mut self, start: u32, count: usize) {
+        self.stack.extend((0..count).map(|i| Operand::fixed(if i == 0 { start } else { NEVER })));
+    }
+
+    /// From where on the operands above `height` could be pushed, if their code ends at `end`.
+    #[inline]
+    fn ready(&self, height: usize, mut end: u32) -> u32 {
+        let mut ready = 0;
+        for operand in self.stack[height..].iter().rev() {
+            if operand.end != end {
+                return NEVER;
+            }
+            (ready, end) = (ready.max(operand.ready), operand.start);
+        }
+        ready
+    }
+
+    /// Removes the `local.get` at `i` if `value` can wait on the stack for it.
+    #[inline]
+    fn take_waiting(&mut self, value: Value, i: usize) -> bool {
+        let place = self.places[value] as usize;
+        let Some(&set) = self.waiting.get(place).filter(|set| set.value == value) else {
+            return false;
+        };
+        if place < self.frame.waiting || self.stack.len() - set.height > MAX_MOVED {
+            return false;
+        }
+        if let Some(first) = self.stack.get(set.height).map(|first| first.start as usize) {
+            if set.start == NEVER
+                || self.ready(set.height, i as u32) > set.start
+                || i - first > MAX_MOVED
+            {
+                return false;
+            }
+            for item in self.items[first..i].iter_mut().rev() {
+                self.moved.push((set.start, std::mem::replace(item, Item::Gone)));
+            }
+            self.stack[set.height..].fill(Operand::fixed(NEVER));
+            self.stack[set.height].start = set.start;
+            self.push(NEVER, 1);
+        } else {
+            self.push(set.start, 1);
+        }
+        self.reads[value] -= 1;
+        self.items[set.item] = if self.reads[value] == 0 { Item::Gone } else { Item::Tee(value) };
+        self.items[i] = Item::Gone;
+
+        // The values that were set later now wait above this one.
+        self.waiting.truncate(place + 1 + MAX_ABOVE);
+        self.waiting.remove(place);
+        for (above, index) in self.waiting[place..].iter_mut().zip(place as u32..) {
+            above.height = self.stack.len();
+            self.places[above.value] = index;
+        }
+        true
+    }
+
+    fn insert_moved(&mut self) {
+        self.moved.sort_by_key(|&(before, _)| before);
+        let mut end = self.items.len();
+        self.items.resize(end + self.moved.len(), Item::Gone);
+        let mut to = self.items.len();
+        for group in self.moved.chunk_by(|a, b| a.0 == b.0).rev() {
+            let before = group[0].0 as usize;
+            to -= end - before;
+            self.items.copy_within(before..end, to);
+            for &(_, item) in group {
+                to -= 1;
+                self.items[to] = item;
+            }
+            end = before;
         }
     }
 }

@@ -64,9 +64,7 @@ struct Scheduler<'a> {
     effectful: Vec<Value>,
 }
 
-pub(super) fn stackify(f: &mut Function) -> (Schedule, Reads) {
-    let mut reads = f.use_counts();
-    strip_negations(f, &mut reads);
+pub(super) fn stackify(f: &mut Function, reads: Reads) -> (Schedule, Reads) {
     let mut states = f.value_table(State::default());
     for value in f.blocks().flat_map(|block| &f[block].insts) {
         states[*value].is_literal = is_literal(f, *value, reads[*value]);
@@ -80,21 +78,6 @@ pub(super) fn stackify(f: &mut Function) -> (Schedule, Reads) {
         spans.push(scheduler.block(block));
     }
     (Schedule { items: scheduler.items, spans }, scheduler.reads)
-}
-
-/// Branches on `x` in place of `eqz x`. Whether an `eqz` is needed depends on the structure.
-fn strip_negations(f: &mut Function, uses: &mut Reads) {
-    for block in f.blocks() {
-        let branch = f.terminator(block);
-        while let (Op::Branch, &[condition]) = (f[branch].op, f.args(branch))
-            && f[condition].op == Op::I32Eqz
-            && uses[condition] == 1
-        {
-            f.args_mut(branch)[0] = f.args(condition)[0];
-            f.replace(condition, phial_ir::Inst::plain(Op::Nop), &[]);
-            f.swap_successors(block);
-        }
-    }
 }
 
 /// Whether a value is a constant that is cheaper to repeat than to keep in a local.
@@ -117,7 +100,7 @@ impl Scheduler<'_> {
             self.f.args(value).iter().for_each(|&arg| self.states[arg].waiting += 1);
             let inst = &self.f[value];
             self.states[value].waiting = 0;
-            let is_bound = matches!(inst.op, Op::Param | Op::Pick | Op::Nop);
+            let is_bound = matches!(inst.op, Op::Param | Op::Pick | Op::Nop | Op::Alias);
             if !is_bound && !self.states[value].is_literal {
                 self.states[value].position = position;
                 if !inst.effects.is_empty() {
@@ -185,13 +168,12 @@ impl Scheduler<'_> {
         }
     }
 
-    /// Whether `b` had better be pushed first. If it cannot move down to its user it may still wait
-    /// on the stack, but only beneath the other operand.
+    /// Whether `b` had better be pushed first, because it must run before `a`.
     fn should_swap(&mut self, a: Value, b: Value) -> bool {
         let (first, second) = (self.states[a], self.states[b]);
         second.position != 0
             && second.waiting == 1
-            && (first.position == 0 || first.position > second.position)
+            && first.position > second.position
             && !self.can_move(b)
     }
 

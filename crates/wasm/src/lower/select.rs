@@ -1,0 +1,164 @@
+//! Picks the shortest Wasm instructions for what the IR computes, where exact use counts are needed.
+
+use super::Reads;
+use crate::code::{constant_size, signed_size};
+use phial_ir::Op::{self, *};
+use phial_ir::{Function, Inst, Type, Value, eval};
+
+pub(super) fn select_instructions(f: &mut Function, uses: &mut Reads) {
+    let mut fused = false;
+    for block in f.blocks() {
+        for i in 0..f[block].insts.len() {
+            let value = f[block].insts[i];
+            if fused {
+                f.resolve_args(value);
+            }
+            match (f[value].op, f.args(value)) {
+                // Whether a branch needs an `eqz` depends on the structure.
+                (Branch, &[mut condition]) => {
+                    while f[condition].op == I32Eqz && uses[condition] == 1 {
+                        f.args_mut(value)[0] = f.args(condition)[0];
+                        remove(f, uses, condition);
+                        f.swap_successors(block);
+                        condition = f.args(value)[0];
+                    }
+                }
+                (op, &[x, c]) if matches!(f[c].op, I32Const | I64Const) => {
+                    let mask = matches!(op, I32And | I64And).then(|| f[c].imm);
+                    match mask.and_then(|mask| masked_load(f[x].op, mask)) {
+                        Some(load) if uses[x] == 1 => fuse(f, uses, value, x, load),
+                        _ if uses[c] == 1 => shorten_constant(f, value, c),
+                        _ => {}
+                    }
+                }
+                (op, &[x])
+                    if uses[x] == 1
+                        && let Some(load) = converted_load(f[x].op, op) =>
+                {
+                    fuse(f, uses, value, x, load);
+                }
+                _ => {}
+            }
+            fused |= f[value].op == Alias;
+        }
+    }
+    if fused {
+        f.resolve_aliases();
+    }
+}
+
+fn remove(f: &mut Function, uses: &mut Reads, value: Value) {
+    f.replace(value, Inst::plain(Nop), &[]);
+    uses[value] = 0;
+}
+
+/// Makes `load` do the work of its one user too, as `op`.
+fn fuse(f: &mut Function, uses: &mut Reads, user: Value, load: Value, op: Op) {
+    (f[load].op, f[load].ty, f[load].var) = (op, f[user].ty, f[user].var);
+    f.args(user)[1..].iter().for_each(|&mask| uses[mask] -= 1);
+    uses[load] = std::mem::take(&mut uses[user]);
+    f.alias(user, load);
+}
+
+/// The load of the same bytes that gives what `conversion` makes of `load`.
+fn converted_load(load: Op, conversion: Op) -> Option<Op> {
+    Some(match (conversion, load) {
+        (I32Extend8S, I32Load8U) | (I32WrapI64, I64Load8S) => I32Load8S,
+        (I32Extend16S, I32Load16U) | (I32WrapI64, I64Load16S) => I32Load16S,
+        (I32WrapI64, I64Load8U) => I32Load8U,
+        (I32WrapI64, I64Load16U) => I32Load16U,
+        (I32WrapI64, I64Load32U | I64Load32S) | (I32ReinterpretF32, F32Load) => I32Load,
+        (I64Extend8S, I64Load8U) | (I64ExtendI32S, I32Load8S) => I64Load8S,
+        (I64Extend16S, I64Load16U) | (I64ExtendI32S, I32Load16S) => I64Load16S,
+        (I64Extend32S, I64Load32U) | (I64ExtendI32S, I32Load) => I64Load32S,
+        (I64ExtendI32U, I32Load8U) => I64Load8U,
+        (I64ExtendI32U, I32Load16U) => I64Load16U,
+        (I64ExtendI32U, I32Load) => I64Load32U,
+        (I64ReinterpretF64, F64Load) => I64Load,
+        (F32ReinterpretI32, I32Load) => F32Load,
+        (F64ReinterpretI64, I64Load) => F64Load,
+        _ => return None,
+    })
+}
+
+/// The load of the same bytes that gives `load & mask`.
+fn masked_load(load: Op, mask: u64) -> Option<Op> {
+    match (load, mask) {
+        (I32Load8S, 0xff) => Some(I32Load8U),
+        (I32Load16S, 0xffff) => Some(I32Load16U),
+        (I64Load8S, 0xff) => Some(I64Load8U),
+        (I64Load16S, 0xffff) => Some(I64Load16U),
+        (I64Load32S, 0xffff_ffff) => Some(I64Load32U),
+        _ => None,
+    }
+}
+
+/// Uses another operator for `user` if that makes its second operand shorter, or at least as short
+/// and not negative, which compresses better.
+fn shorten_constant(f: &mut Function, user: Value, constant: Value) {
+    let ty = f[constant].ty;
+    let extend = |c: i64| if ty == Type::I32 { i64::from(c as i32) } else { c };
+    let c = extend(f[constant].imm as i64);
+    let (op, other) = match f[user].op {
+        I32Add => (I32Sub, c.wrapping_neg()),
+        I32Sub => (I32Add, c.wrapping_neg()),
+        I64Add => (I64Sub, c.wrapping_neg()),
+        I64Sub => (I64Add, c.wrapping_neg()),
+        op @ (I32Store8 | I64Store8) => (op, i64::from(c as i8)),
+        op @ (I32Store16 | I64Store16) => (op, i64::from(c as i16)),
+        op @ I64Store32 => (op, i64::from(c as i32)),
+        // A bound moves by one towards zero, which cannot overflow.
+        op => match BOUNDS.iter().find(|pair| op == if c > 0 { pair.0 } else { pair.1 }) {
+            Some(&(above, below)) if c != 0 && (c != -1 || is_signed(op)) => {
+                (if c > 0 { below } else { above }, c - c.signum())
+            }
+            _ => return,
+        },
+    };
+    let other = extend(other);
+    if (signed_size(other), other < 0) < (signed_size(c), c < 0) {
+        f[user].op = op;
+        f.replace(constant, Inst::number(ty, other as u64), &[]);
+    }
+}
+
+/// Pairs in which `x first c` is `x second c - 1`.
+#[rustfmt::skip]
+const BOUNDS: [(Op, Op); 8] = [
+    (I32LtS, I32LeS), (I32GeS, I32GtS), (I64LtS, I64LeS), (I64GeS, I64GtS),
+    (I32LtU, I32LeU), (I32GeU, I32GtU), (I64LtU, I64LeU), (I64GeU, I64GtU),
+];
+
+fn is_signed(op: Op) -> bool {
+    BOUNDS[..4].iter().any(|pair| op == pair.0 || op == pair.1)
+}
+
+/// Gives `emit` the fewest bytes that push a number. Engines fold the conversion or shift again.
+#[inline]
+pub(super) fn spell_constant(constant: Inst, mut emit: impl FnMut(Inst)) {
+    let size = constant_size(&constant);
+    if size < 5 {
+        return emit(constant);
+    }
+    let (bits, zeros) = (constant.imm, constant.imm.trailing_zeros() % 64);
+    let via = |narrow, ty, widen| {
+        let narrow = eval::fold(narrow, &[bits])?;
+        (eval::fold(widen, &[narrow]) == Some(bits))
+            .then(|| (Inst::number(ty, narrow), None, widen))
+    };
+    let shorter = match constant.op {
+        F32Const => via(I32TruncF32S, Type::I32, F32ConvertI32S),
+        F64Const => via(I32TruncF64S, Type::I32, F64ConvertI32S)
+            .or_else(|| via(F32DemoteF64, Type::F32, F64PromoteF32)),
+        _ => {
+            let number = |bits: i64| Inst::number(Type::I64, bits as u64);
+            Some((number(bits as i64 >> zeros), Some(number(zeros.into())), I64Shl))
+        }
+    };
+    match shorter {
+        Some((first, second, op)) if constant_size(&first) + second.map_or(1, |_| 4) < size => {
+            [first].into_iter().chain(second).chain([Inst::plain(op)]).for_each(emit);
+        }
+        _ => emit(constant),
+    }
+}
