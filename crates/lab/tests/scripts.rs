@@ -8,7 +8,10 @@ use phial_lab::wast::{self, Report};
 #[test]
 fn every_case_holds_at_every_setting() {
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let report = wast::run(&[cases], &Setting::all()).unwrap();
+    let mut settings = Setting::all();
+    // No level runs this pass without a flag.
+    settings.push(Setting::Passes("promote-frames".into()));
+    let report = wast::run(&[cases], &settings).unwrap();
     let faults = [report.failures, report.engine_failures].concat();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(report.held > 0);

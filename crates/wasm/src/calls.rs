@@ -5,9 +5,12 @@
 
 mod graph;
 mod inline;
+mod levels;
 mod scan;
 mod signatures;
 mod summaries;
+
+pub(crate) use levels::Levels;
 
 use crate::Level;
 use crate::module::Module;

@@ -45,12 +45,8 @@ pub(crate) fn optimize_functions(
     let mut steps = Report::default();
     for (func, result, figures) in results {
         steps.add(figures);
-        if let Some((mut body, dead_params)) = result? {
-            if let (Some(new), Some(old)) = (&mut body.sources, &module.body(func).sources) {
-                new.iter_mut()
-                    .for_each(|source| *source = source.and_then(|i| *old.get(i as usize)?));
-            }
-            module.funcs[func].body = Some(body);
+        if let Some((body, dead_params)) = result? {
+            module.replace_body(func, body);
             module.dead_params.insert(func, dead_params);
         }
     }
@@ -65,6 +61,13 @@ pub(crate) fn optimize_functions(
         report.kept_bodies = steps.kept_bodies;
     }
     Ok(())
+}
+
+/// The context for the passes over one of the module's functions.
+pub(crate) fn context(module: &Module<'_>) -> Context<'static> {
+    let sign_extension = module.features.contains(Features::SIGN_EXTENSION);
+    let imported_globals = module.imported[IndexKind::Global];
+    Context::new(Target { sign_extension, imported_globals, ..Target::default() })
 }
 
 /// One function's way through the passes.
@@ -84,9 +87,7 @@ impl Trip<'_> {
         passes: &[&'static Pass],
     ) -> Result<Option<(Body, u64)>, Error> {
         let (module, plan, func, options) = (self.module, self.plan, self.func, self.options);
-        let sign_extension = module.features.contains(Features::SIGN_EXTENSION);
-        let imported_globals = module.imported[IndexKind::Global];
-        let mut cx = Context::new(Target { sign_extension, imported_globals, ..Target::default() });
+        let mut cx = context(module);
         let mut f = self.step("lift", || lift(module, plan, func, true))?;
         if early.contains(Early::THREAD_JUMPS) {
             self.step("thread-jumps", || thread_jumps(&mut f));

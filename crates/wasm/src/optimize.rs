@@ -21,6 +21,9 @@ pub struct Options {
     pub keep_names: bool,
     /// Drop the names and all other debug information, without a warning.
     pub strip_debug: bool,
+    /// Assume that nothing touches a function's frame on LLVM's shadow stack but through an address
+    /// that the function made. A garbage collector that scans the stack breaks this.
+    pub private_stack_frames: bool,
     /// Check the IR after each pass.
     pub verify: bool,
     /// Fill in [`Optimized::report`]. Measuring the bytes after each pass takes extra time.

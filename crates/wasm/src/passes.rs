@@ -6,6 +6,7 @@ mod merge_identical;
 mod merge_similar;
 mod outline;
 mod pack_data;
+mod promote_frames;
 mod remove_unused;
 mod reorder;
 mod share_constants;
@@ -57,6 +58,11 @@ pub(crate) static MODULE_PASSES: &[ModulePass] = &[
         name: "share-constants",
         summary: "keep long constants that occur often in immutable globals",
         run: share_constants::run,
+    },
+    ModulePass {
+        name: "promote-frames",
+        summary: "turn shadow-stack slots into values; assumes --private-stack-frames",
+        run: promote_frames::run,
     },
     ModulePass {
         name: "pack-data",

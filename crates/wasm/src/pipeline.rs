@@ -23,6 +23,9 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("simplify-globals", "123sz"),
     // Twins are optimized once, and not inlined as if each had one caller.
     ("merge-identical", "123sz"),
+    // Before inlining, which puts several frames in a function and makes similar functions differ.
+    ("promote-frames", "123sz"),
+    ("merge-similar,remove-unused", "sz"),
     ("summarize,trim-signatures,inline", "23sz"),
     ("thread-jumps", "123sz"),
     // Constants go first, as they delete code. Dead stores leave dead operands, and the last clean-up

@@ -53,3 +53,12 @@ fn a_long_chain_of_calls_merges_only_with_its_equal() {
         [2001, 0, 2001]
     );
 }
+
+#[test]
+fn only_the_end_of_a_long_chain_of_similar_functions_gets_more_frames() {
+    let work = "(drop (i64.const 0x1234567812345678))".repeat(10);
+    let links = repeat(1000, |i| format!("(func $f{i} {work} call $f{})", i + 1));
+    let text = optimized("merge-similar", &format!("{links} (func $f1000)"));
+    let untouched = text.matches("i64.const").count() / 10;
+    assert!((900..1000).contains(&untouched), "{untouched}");
+}

@@ -39,6 +39,9 @@ pub struct Args {
     /// Drop all debug information, without a message
     #[arg(long)]
     strip_debug: bool,
+    /// Assume that nothing scans the shadow stack, and keep its slots in locals
+    #[arg(long)]
+    private_stack_frames: bool,
     /// Write the text format
     #[arg(short = 'S')]
     text: bool,
@@ -87,6 +90,7 @@ pub fn run(args: &Args) -> Result<()> {
     options.threads = args.threads;
     options.keep_names = args.keep_names;
     options.strip_debug = args.strip_debug;
+    options.private_stack_frames = args.private_stack_frames;
     options.verify = args.verify;
     options.report = args.report;
     let optimized = wasm::optimize(&input, &options).with_context(|| name.to_string())?;

@@ -1,11 +1,10 @@
 //! The call graph and its strongly connected components.
 
 use super::scan::{Scan, Site, scan};
-use crate::code::Role;
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
-use crate::module::Module;
+use crate::module::{Exposure, Module};
 use phial_ir::analysis::Groups;
-use phial_ir::{Effects, IndexKind, Op};
+use phial_ir::{Effects, IndexKind};
 use rayon::prelude::*;
 
 /// On a later trip, a change must save a byte for this many bytes that it sends through SSA again.
@@ -44,7 +43,8 @@ impl CallGraph {
             pairs
                 .extend((0..).zip(&scan.sites).map(|(index, site)| (site.callee, (caller, index))));
         }
-        let mut escapes = escaping(module);
+        let mut escapes: Vec<_> =
+            module.exposures().iter().map(|&e| e != Exposure::Called).collect();
         let open: Vec<u32> =
             (0..count as u32).filter(|&f| escapes[f as usize] && is_written[f as usize]).collect();
         escapes
@@ -105,26 +105,9 @@ impl CallGraph {
     }
 }
 
-/// Which functions are named by anything but a direct call.
-fn escaping(module: &Module<'_>) -> Vec<bool> {
-    let mut escapes = vec![false; module.funcs.len()];
-    let mut mark = |kind, index: u32| {
-        if kind == IndexKind::Func {
-            escapes[index as usize] = true;
-        }
-    };
-    module.each_declared_function(&mut mark);
-    module.start.into_iter().for_each(|func| mark(IndexKind::Func, func));
-    module
-        .code_refs()
-        .filter(|r| r.role == Role::Of(Op::RefFunc))
-        .for_each(|r| mark(r.kind, r.index));
-    escapes
-}
-
 /// Tarjan's algorithm. Gives the nodes in an order that puts a component after those it leads to and,
 /// within one, a node after its descendants in the search; and the component of each node.
-fn strong_components(
+pub(super) fn strong_components(
     count: usize,
     successor: impl Fn(usize, usize) -> Option<u32>,
 ) -> (Vec<u32>, Vec<u32>) {

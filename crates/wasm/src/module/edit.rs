@@ -14,6 +14,15 @@ impl Module<'_> {
         index
     }
 
+    /// Gives a function a body whose sources are the locals of its present one.
+    pub fn replace_body(&mut self, func: usize, mut body: Body) {
+        if let (Some(new), Some(old)) = (&mut body.sources, &self.body(func).sources) {
+            new.iter_mut()
+                .for_each(|source| *source = source.and_then(|i| *old.get(i as usize)?));
+        }
+        self.funcs[func].body = Some(body);
+    }
+
     /// A body for `func` that calls `target` with its own arguments and then `constants`.
     pub fn thunk(&self, func: u32, target: u32, constants: &[Inst]) -> Body {
         let (old, params) = (self.body(func as usize), self.func_type(func).params.len());

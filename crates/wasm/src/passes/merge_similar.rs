@@ -14,6 +14,7 @@ mod cluster;
 
 use super::grouping::{groups, repeats};
 use crate::Options;
+use crate::calls::Levels;
 use crate::code::{BlockType, Code, Decoder, Encoder, Instr, Ref, Role};
 use crate::limits::MAX_BODY_SIZE;
 use crate::module::{Exposure, Module};
@@ -22,10 +23,14 @@ use phial_ir::{IndexKind, Inst, Op, Type};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+/// A callee that differs costs two more frames, a thunk's and a dispatcher's. So it must stand lower
+/// than this in the call graph, and not call back: then those frames cannot pile up.
+const MAX_HEIGHT: usize = 64;
+
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
-    let calls = only_calls(module);
+    let (calls, levels) = (only_calls(module), Levels::new(module));
     let funcs = module.defined(IndexKind::Func).map(|func| func as u32);
-    let candidates = repeats(funcs.map(|func| (outline(module, func), func)));
+    let candidates = repeats(funcs.map(|func| (outline(module, &levels, func), func)));
     let clusters_among = |funcs: Vec<u32>| {
         let scan = |func| Member::scan(module, func, calls[func as usize]);
         repeats(funcs.into_iter().map(scan)).into_iter().flat_map(clusters)
@@ -61,10 +66,14 @@ fn only_calls(module: &Module<'_>) -> Vec<Option<usize>> {
     calls
 }
 
-/// What similar functions have in common without decoding: their types, and their indices with each
-/// callee's type in its place. A call to itself must stay, or each level would take three frames.
-fn outline(module: &Module<'_>, func: u32) -> (u32, Vec<(bool, u32)>) {
-    let part = |r: &Ref| match r.is_direct_call() && r.index != func {
+/// What similar functions have in common without decoding: their types, and their indices with a
+/// type in the place of each callee that may differ.
+fn outline(module: &Module<'_>, levels: &Levels, func: u32) -> (u32, Vec<(bool, u32)>) {
+    let may_differ = |callee: usize| {
+        levels.heights[callee] < MAX_HEIGHT
+            && levels.components[callee] != levels.components[func as usize]
+    };
+    let part = |r: &Ref| match r.is_direct_call() && may_differ(r.index as usize) {
         true => (true, module.funcs[r.index as usize].ty),
         false => (false, r.index),
     };

@@ -1,0 +1,23 @@
+;; passes: promote-frames
+;; $whole loses its frame, $lends all but the slot that $fill touches, and $escapes nothing.
+(module
+  (import "host" "take" (func $take (param i32)))
+  (global $sp (mut i32) (i32.const 1024))
+  (memory 1)
+  (func $whole (param $x i32) (local $frame i32)
+    (global.set $sp (local.tee $frame (i32.sub (global.get $sp) (i32.const 16))))
+    (i32.store8 offset=12 (local.get $frame) (local.get $x))
+    (call $take (i32.load8_u (i32.add (local.get $frame) (i32.const 12))))
+    (global.set $sp (i32.add (local.get $frame) (i32.const 16))))
+  (func $fill (param $to i32) (i32.store (local.get $to) (i32.const 1)))
+  (func $lends (param $x i32) (local $frame i32)
+    (global.set $sp (local.tee $frame (i32.sub (global.get $sp) (i32.const 16))))
+    (i32.store offset=12 (local.get $frame) (local.get $x))
+    (call $fill (i32.add (local.get $frame) (i32.const 8)))
+    (call $take (i32.add (i32.load offset=8 (local.get $frame)) (i32.load offset=12 (local.get $frame))))
+    (global.set $sp (i32.add (local.get $frame) (i32.const 16))))
+  (func $escapes (param $x i32) (local $frame i32)
+    (global.set $sp (local.tee $frame (i32.sub (global.get $sp) (i32.const 16))))
+    (i32.store (local.get $frame) (local.get $x))
+    (call $take (i32.add (local.get $frame) (i32.const 8)))
+    (global.set $sp (i32.add (local.get $frame) (i32.const 16)))))
