@@ -167,7 +167,9 @@ impl Numbering<'_> {
         if unique || inst.op.is_constant() || inst.ty.arity() != 1 || inst.op == Op::Pick {
             return None;
         }
-        self.lookup(f, value, value, block)
+        // Reading a global again is no longer than reading a local.
+        let pays = |&by: &Value| inst.op != Op::GlobalGet || f[by].op.is_constant();
+        self.lookup(f, value, value, block).filter(pays)
     }
 
     fn lookup(
