@@ -18,6 +18,26 @@ use phial_ir::{Block, Function, Op, PackedOption, Table};
 /// Control dependence is quadratic at worst. Past this many pairs for each block, plain `dce` runs.
 const DEPENDENCES_PER_BLOCK: usize = 64;
 
+/// Plain `dce`, and then the full algorithm only if a branch is seen to decide nothing. That misses
+/// just the dead branches that feed themselves around a loop, and is much quicker.
+pub(crate) fn run_if_needed(f: &mut Function, cx: &mut Context<'_>) -> Changed {
+    let swept = dce::run(f, cx);
+    let mut onward: Table<Block, Block> = f.blocks().collect();
+    for block in f.blocks().rev() {
+        let (op, succs) = (f[f.terminator(block)].op, f.succs(block));
+        if op == Op::Jump && f[block].insts.len() == 1 {
+            onward[block] = onward[succs[0].block];
+        } else if matches!(op, Op::Branch | Op::Switch)
+            && let join = onward[succs[0].block]
+            && succs[1..].iter().all(|edge| onward[edge.block] == join)
+            && f[join].phis.is_empty()
+        {
+            return run(f, cx).max(swept);
+        }
+    }
+    swept
+}
+
 pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     let is_choice =
         |f: &Function, block| matches!(f[f.terminator(block)].op, Op::Branch | Op::Switch);

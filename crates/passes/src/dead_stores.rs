@@ -13,8 +13,7 @@
 use crate::Context;
 use crate::alias::Place;
 use phial_ir::analysis::Changed;
-use phial_ir::{Block, Effects, Function, Op, Table, Value};
-use rustc_hash::FxHashMap;
+use phial_ir::{Block, Effects, EntityRef, Function, Op, Table, Value};
 use smallvec::SmallVec;
 
 /// The places that are about to be overwritten. Only this many are followed.
@@ -68,15 +67,19 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
 fn in_bounds(f: &Function, cx: &Context<'_>) -> Table<Value, bool> {
     let doms = cx.analyses.dominators(f);
     let mut in_bounds = f.value_table(false);
-    let mut reached = FxHashMap::<_, (u64, Block)>::default();
+    // For each base, and last for none: the furthest access, with its memory and block.
+    let mut reached = vec![(0, 0, Block::ENTRY); f.value_count() + 1];
     for &block in doms.preorder() {
         for &value in &f[block].insts {
-            if let Some(Place::Memory { memory, base, offset, size }) = Place::of(f, value) {
+            if f[value].effects.contains(Effects::TRAP)
+                && let Some(Place::Memory { memory, base, offset, size }) = Place::of(f, value)
+            {
                 let end = offset.saturating_add(size);
-                let known = reached.entry((memory, base)).or_insert((0, block));
-                in_bounds[value] = end <= known.0 && doms.dominates(known.1, block);
+                let known = &mut reached[base.map_or(f.value_count(), Value::index)];
+                in_bounds[value] =
+                    end <= known.0 && memory == known.1 && doms.dominates(known.2, block);
                 if !in_bounds[value] {
-                    *known = (end, block);
+                    *known = (end, memory, block);
                 }
             }
         }

@@ -39,6 +39,7 @@ pub static PASSES: &[Pass] = &[
     ),
     pass("dce", dce::run, "remove instructions that nothing observable depends on"),
     pass("adce", adce::run, "as dce, and also remove branches that decide nothing"),
+    pass("quick-adce", adce::run_if_needed, "dce, then adce if a branch plainly decides nothing"),
     pass("simplify-cfg", simplify_cfg::run, "fold branches, skip empty blocks and merge chains"),
     pass(
         "out-of-ssa",

@@ -100,7 +100,7 @@ pub(crate) enum Instr<'a> {
     Rethrow(u32),
 }
 
-/// The opcodes that have no row in the operator table.
+/// The opcodes that have no row in the operator table, or that the decoder knows by heart.
 mod opcode {
     pub const NOP: u8 = 0x01;
     pub const BLOCK: u8 = 0x02;
@@ -122,6 +122,11 @@ mod opcode {
     pub const LOCAL_GET: u8 = 0x20;
     pub const LOCAL_SET: u8 = 0x21;
     pub const LOCAL_TEE: u8 = 0x22;
+    pub const FIRST_ACCESS: u8 = 0x28;
+    pub const LAST_ACCESS: u8 = 0x3e;
+    pub const I32_CONST: u8 = 0x41;
+    pub const FIRST_NUMERIC: u8 = 0x45;
+    pub const LAST_NUMERIC: u8 = 0xc4;
     pub const FIRST_PREFIX: u8 = 0xfb;
 
     pub const EMPTY_TYPE: u8 = 0x40;

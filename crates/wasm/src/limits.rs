@@ -1,5 +1,8 @@
 //! The limits on what phial reads and writes. The validator enforces those that engines set.
 
+/// The most bytes of input, which is what engines allow a module.
+pub(crate) const MAX_INPUT_SIZE: usize = 1 << 30;
+
 /// The most edges from throwing instructions to handlers in one function.
 pub(crate) const MAX_HANDLER_EDGES: usize = 4_000_000;
 

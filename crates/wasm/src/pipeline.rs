@@ -34,13 +34,13 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("gvn", "123sz"),
     ("pre", "3"),
     ("dce", "1"),
-    ("dead-stores,adce", "23sz"),
+    ("dead-stores,quick-adce", "23sz"),
     ("simplify-cfg", "123sz"),
     ("merge-tails", "2sz"),
     // Optimizing shows new small callees and constant arguments, most of all in a debug build.
     ("remove-unused,merge-identical", "23sz"),
     ("revisit,summarize,trim-signatures,inline,thread-jumps", "23sz"),
-    ("sccp,gvn,dead-stores,adce,simplify-cfg", "23sz"),
+    ("sccp,gvn,dead-stores,quick-adce,simplify-cfg", "23sz"),
     ("merge-tails", "2sz"),
     // The module as a whole, once the bodies are final.
     ("direct-calls", "23sz"),

@@ -1,6 +1,7 @@
 //! The text format: reading it with errors that point at a line, and printing it.
 
 use crate::Error;
+use crate::limits::MAX_INPUT_SIZE;
 use wasmparser::{Parser, Payload};
 use wast::core::{FuncKind, ModuleField, ModuleKind};
 use wast::parser::{self, ParseBuffer};
@@ -18,6 +19,9 @@ pub(crate) fn with_binary<T>(
     input: &[u8],
     work: impl FnOnce(&[u8]) -> Result<T, Error>,
 ) -> Result<T, Error> {
+    if input.len() > MAX_INPUT_SIZE {
+        return Err(Error::Unsupported("the input is larger than the limit of 1 GiB".into()));
+    }
     // No text starts with a zero byte, so this also takes a binary whose magic number is damaged.
     if input.first() == Some(&0) {
         return work(input);

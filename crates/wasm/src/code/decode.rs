@@ -3,7 +3,6 @@
 use super::{BlockType, Catch, Instr, NUMBER_TYPES, opcode::*};
 use crate::types::heap;
 use phial_ir::{Imm, Inst, Op, OpInfo, Type};
-use wasmparser::BinaryReader;
 
 /// The operator of each opcode: one row without a prefix, then one for each prefix.
 static OPERATORS: [[Op; 0x120]; 5] = {
@@ -21,32 +20,28 @@ static OPERATORS: [[Op; 0x120]; 5] = {
     table
 };
 
-#[inline(always)]
-fn valid<T>(result: wasmparser::Result<T>) -> T {
-    result.expect("the code was validated")
-}
-
 /// Reads instructions from valid code.
 pub(crate) struct Decoder<'a> {
-    reader: BinaryReader<'a>,
+    bytes: &'a [u8],
+    position: usize,
     labels: Vec<u32>,
     catches: Vec<Catch>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Decoder<'a> {
-        Decoder { reader: BinaryReader::new(bytes, 0), labels: Vec::new(), catches: Vec::new() }
+        Decoder { bytes, position: 0, labels: Vec::new(), catches: Vec::new() }
     }
 
     #[inline]
     pub fn is_done(&self) -> bool {
-        self.reader.eof()
+        self.position == self.bytes.len()
     }
 
     /// How many bytes have been read.
     #[inline]
     pub fn position(&self) -> usize {
-        self.reader.current_position()
+        self.position
     }
 
     /// Reads the declarations that start a body, as counts and types.
@@ -56,10 +51,15 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     pub fn next(&mut self) -> Instr<'_> {
+        let plain = |byte: u8| OPERATORS[0][usize::from(byte)];
         let op = match self.byte() {
             LOCAL_GET => return Instr::LocalGet(self.u32()),
             LOCAL_SET => return Instr::LocalSet(self.u32()),
             LOCAL_TEE => return Instr::LocalTee(self.u32()),
+            // The usual operators know their immediate here, which saves an indirect jump.
+            byte @ FIRST_ACCESS..=LAST_ACCESS => return self.operator(plain(byte), Imm::MemArg),
+            byte @ FIRST_NUMERIC..=LAST_NUMERIC => return self.operator(plain(byte), Imm::Bare),
+            I32_CONST => return self.operator(Op::I32Const, Imm::I32),
             NOP => return Instr::Nop,
             DROP => return Instr::Drop,
             BLOCK => return Instr::Block(self.block_type()),
@@ -83,15 +83,20 @@ impl<'a> Decoder<'a> {
             prefix @ FIRST_PREFIX.. => {
                 OPERATORS[usize::from(prefix - FIRST_PREFIX) + 1][self.u32() as usize]
             }
-            byte => OPERATORS[0][usize::from(byte)],
+            byte => plain(byte),
         };
+        self.operator(op, op.info().imm)
+    }
+
+    #[inline(always)]
+    fn operator(&mut self, op: Op, imm: Imm) -> Instr<'static> {
         let mut inst = Inst::plain(op);
-        match op.info().imm {
+        match imm {
             Imm::Bare => {}
-            Imm::I32 => inst.imm = u64::from(valid(self.reader.read_var_i32()) as u32),
-            Imm::I64 => inst.imm = valid(self.reader.read_var_i64()) as u64,
-            Imm::F32 => inst.imm = u64::from(valid(self.reader.read_u32())),
-            Imm::F64 => inst.imm = valid(self.reader.read_u64()),
+            Imm::I32 => inst.imm = u64::from(self.signed() as u32),
+            Imm::I64 => inst.imm = self.signed() as u64,
+            Imm::F32 => inst.imm = u64::from(u32::from_le_bytes(self.array())),
+            Imm::F64 => inst.imm = u64::from_le_bytes(self.array()),
             Imm::One(_) => inst.imm = u64::from(self.u32()),
             Imm::Two(..) => inst.imm = Inst::pair(self.u32(), self.u32()),
             Imm::Lane | Imm::Fence => inst.imm = u64::from(self.byte()),
@@ -102,15 +107,12 @@ impl<'a> Decoder<'a> {
                 if flags & EXPLICIT_MEMORY != 0 {
                     inst.mem.memory = self.u32() as u16;
                 }
-                inst.imm = valid(self.reader.read_var_u64());
+                inst.imm = self.leb128().0;
                 if kind == Imm::MemArgLane {
                     inst.mem.lane = self.byte();
                 }
             }
-            Imm::V128 => {
-                let bytes = valid(self.reader.read_bytes(16));
-                return Instr::Vector(op, std::array::from_fn(|i| bytes[i]));
-            }
+            Imm::V128 => return Instr::Vector(op, self.array()),
             Imm::Label => return Instr::BrOn(inst, self.u32()),
             Imm::Cast => {
                 let (nullable, label) = (self.byte(), self.u32());
@@ -125,18 +127,44 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     fn byte(&mut self) -> u8 {
-        valid(self.reader.read_u8())
+        self.position += 1;
+        self.bytes[self.position - 1]
+    }
+
+    fn array<const N: usize>(&mut self) -> [u8; N] {
+        std::array::from_fn(|_| self.byte())
+    }
+
+    /// The bits of an integer, and how many were written. Unlike a general reader it checks nothing.
+    #[inline(always)]
+    fn leb128(&mut self) -> (u64, u32) {
+        let mut byte = self.byte();
+        let (mut bits, mut count) = (u64::from(byte & 0x7f), 7);
+        while byte >= 0x80 {
+            byte = self.byte();
+            bits |= u64::from(byte & 0x7f) << count;
+            count += 7;
+        }
+        (bits, count)
     }
 
     #[inline(always)]
     fn u32(&mut self) -> u32 {
-        valid(self.reader.read_var_u32())
+        self.leb128().0 as u32
+    }
+
+    #[inline(always)]
+    fn signed(&mut self) -> i64 {
+        let (bits, count) = self.leb128();
+        let unused = u64::BITS.saturating_sub(count);
+        (bits << unused) as i64 >> unused
     }
 
     fn br_table(&mut self) -> &[u32] {
         self.labels.clear();
         for _ in 0..=self.u32() {
-            self.labels.push(valid(self.reader.read_var_u32()));
+            let label = self.u32();
+            self.labels.push(label);
         }
         &self.labels
     }
@@ -152,7 +180,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn heap_type(&mut self) -> u32 {
-        match valid(self.reader.read_var_s33()) {
+        match self.signed() {
             code @ ..0 => code as u32 & 0x7f,
             index => heap::defined(index as u32),
         }
@@ -175,7 +203,7 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     fn block_type(&mut self) -> BlockType {
-        match valid(self.reader.read_var_s33()) {
+        match self.signed() {
             index @ 0.. => BlockType::Func(index as u32),
             code if code as u8 & 0x7f == EMPTY_TYPE => BlockType::Empty,
             code => BlockType::Value(self.rest_of_type(code as u8 & 0x7f)),

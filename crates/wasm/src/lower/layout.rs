@@ -15,7 +15,8 @@ pub(super) fn pull_up_arms(graph: &mut Graph) {
     let mut entries = vec![0u32; exit + 1];
     (0..exit).flat_map(|id| graph.succs(id)).for_each(|&succ| entries[succ] += 1);
     let is_arm = |branch: NodeId, arm: NodeId| {
-        arm > branch + 1
+        // Over a single node the branch is an `if` already.
+        arm > branch + 2
             && arm < exit
             && entries[arm] == 1
             && graph.nodes[arm].region == graph.nodes[branch].region

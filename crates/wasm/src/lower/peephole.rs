@@ -11,9 +11,8 @@
 //! `local.set` becomes a `local.tee`, or goes too if nothing else reads it. No effect changes order.
 
 use super::{Item, Reads, Slots};
-use crate::code::BlockType;
 use crate::module::Module;
-use phial_ir::{Function, Op, Table, Value};
+use phial_ir::{Function, Table, Value};
 
 /// At most this many items move for one value, and this many later values go on waiting above it.
 const MAX_MOVED: usize = 12;
