@@ -144,17 +144,18 @@ fn is_balanced(f: &Function, writes: &FxHashMap<Value, i64>) -> bool {
             continue;
         }
         for &value in &f[block].insts {
-            match f[value].op {
+            let is_in_place = match f[value].op {
                 Op::GlobalSet => {
-                    is_lowered = writes.get(&value).map_or(is_lowered, |&offset| offset < 0)
+                    is_lowered = writes.get(&value).map_or(is_lowered, |&offset| offset < 0);
+                    true
                 }
                 Op::Return | Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef => {
-                    if is_lowered {
-                        return false;
-                    }
+                    !is_lowered
                 }
-                op if op.info().effects.contains(Effects::CALL) && !is_lowered => return false,
-                _ => {}
+                op => is_lowered || !op.info().effects.contains(Effects::CALL),
+            };
+            if !is_in_place {
+                return false;
             }
         }
         pending.extend(f.succs(block).iter().map(|edge| (edge.block, is_lowered)));
