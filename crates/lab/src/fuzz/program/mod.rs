@@ -99,6 +99,12 @@ impl Program {
         self.line(include_str!("prelude.wat"));
         let data: String = (0..48).map(|_| format!("\\{:02x}", self.rng.u8(..))).collect();
         self.line(format!("(data (i32.const 0) \"{data}\")"));
+        // More segments, which overlap or leave gaps and hold runs of zeros.
+        for _ in 0..self.rng.u8(..4) {
+            let [before, between] = [4, 30].map(|most| "\\00".repeat(self.rng.usize(..most)));
+            let address = self.rng.u8(..100);
+            self.line(format!("(data (i32.const {address}) \"{before}a{between}b{before}\")"));
+        }
         let fixed = Ty::I32.constant(&mut self.rng);
         self.line(format!("(global $fixed i32 {fixed})"));
         if self.has(Ty::Solid) {
