@@ -16,7 +16,7 @@ use super::grouping::{groups, repeats};
 use crate::Options;
 use crate::calls::Levels;
 use crate::code::{BlockType, Code, Decoder, Encoder, Instr, Ref, Role};
-use crate::limits::MAX_BODY_SIZE;
+use crate::limits::{MAX_BODY_SIZE, MAX_DEFINITIONS};
 use crate::module::{Exposure, Module};
 use cluster::{Cluster, FUNCTION_BYTES, Member, clusters};
 use phial_ir::{IndexKind, Inst, Op, Type};
@@ -39,6 +39,10 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
 
     let mut bypassed = FxHashMap::default();
     for cluster in &clusters {
+        // It adds one function, and at most one more for each column.
+        if module.order[IndexKind::Func].len() + cluster.first_sites().count() >= MAX_DEFINITIONS {
+            break;
+        }
         let shared = add_shared(module, cluster);
         for (number, member) in cluster.members.iter().enumerate() {
             let arguments = cluster.arguments(number);

@@ -11,6 +11,7 @@
 
 use crate::Options;
 use crate::code::{Code, Decoder, Encoder, Instr, Role};
+use crate::limits::MAX_DEFINITIONS;
 use crate::module::{ByKind, Items, KINDS, Module, reads_table};
 use phial_ir::{Imm, IndexKind, Inst, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,7 +29,10 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     for kind in KINDS {
         module.order[kind].retain(|&index| reached[kind][index as usize]);
     }
-    vacate_slots(module, &demands);
+    // At the limit, no function has gone, so every slot is still valid.
+    if module.order[IndexKind::Func].len() < MAX_DEFINITIONS {
+        vacate_slots(module, &demands);
+    }
 }
 
 /// A table, and a type that is called through it; no type if its elements can be read.
