@@ -28,6 +28,19 @@ fn most_generated_code_runs() {
     }
 }
 
+#[test]
+fn many_generated_programs_are_outlined() {
+    let size = |passes: &str, module: &[u8]| {
+        Setting::Passes(passes.into()).optimize(module).unwrap().len()
+    };
+    let shrinks = |&seed: &u64| {
+        let module = Generator::Program.generate(seed).unwrap();
+        size("remove-unused,outline", &module) < size("remove-unused", &module)
+    };
+    let count = (0..100).filter(shrinks).count();
+    assert!(count >= 30, "{count} of 100");
+}
+
 /// Miscompiles `i32.shr_u`.
 struct SignedShifts;
 

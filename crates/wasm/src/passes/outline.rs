@@ -11,7 +11,7 @@
 //! out, always to one label, a last result tells the caller to take that branch.
 //!
 //! 1. [`listing`] decodes each body, [`flow`] finds the live locals, and [`frequency`] the hot code.
-//! 2. [`search`] grows equal regions, each under a [`cursor`], and keeps those that [`cost`] favours.
+//! 2. [`search`] grows equal regions from [`seeds`], each under a [`cursor`], and weighs their [`cost`].
 //! 3. [`select`] takes the best first, once [`helper`] has compared them and found their signature.
 //! 4. [`emit`] writes the helpers and the calls.
 //!
@@ -26,6 +26,7 @@ mod frequency;
 mod helper;
 mod listing;
 mod search;
+mod seeds;
 mod select;
 
 use crate::Options;

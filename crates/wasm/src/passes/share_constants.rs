@@ -4,8 +4,7 @@
 //! i32.const 1048576   (5 bytes)   =>   global.get 3   (2 bytes)
 //! ```
 //!
-//! It needs final bodies, as no pass sees a constant in a global's place. It adds only globals whose
-//! index takes one byte.
+//! It needs final bodies, as no pass sees a constant in a global's place.
 
 use crate::Options;
 use crate::code::{Code, Decoder, Instr};

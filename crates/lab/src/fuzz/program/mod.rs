@@ -6,6 +6,7 @@
 
 mod builder;
 mod control;
+mod echo;
 mod exceptions;
 mod expression;
 mod statement;

@@ -36,6 +36,7 @@ impl Builder<'_> {
             18..20 if let Some(callee) = this.some_callee(|_| true) => this.call_statement(callee),
             20..24 if !this.labels.is_empty() => this.branch(),
             24 => this.early_exit(),
+            25 | 26 if this.turns <= 4 => this.echo(),
             _ => this.construct(&[]),
         });
         self.code.push('\n');

@@ -4,7 +4,6 @@
 //! The constants were fitted to counts of the calls that the corpus executes.
 
 use super::cursor::Cursor;
-use super::flow::Heat;
 use super::listing::{Kind, Listing};
 
 /// The least that a helper must gain, after tolls. Less does not show in the compressed size.
@@ -17,7 +16,10 @@ pub(super) const MAX_RESULTS: u32 = 3;
 pub(super) const MAX_CONSTANTS: u32 = 6;
 
 /// The toll for a call that runs about once.
-const TOLL: f32 = 30.0;
+const TOLL: f32 = 34.0;
+
+/// Added to each frequency, as code that seems rare may be the common case.
+const RARE: f32 = 0.1;
 
 /// The bytes of a `call`.
 pub(super) const CALL: i32 = 3;
@@ -31,14 +33,10 @@ pub(super) const EXIT: i32 = 9;
 /// Code with this many copies is a compiler's idiom, and few of the copies are hot.
 const MANY_COPIES: usize = 64;
 
-/// The toll for a call at `token`, in a function that runs `runs` times. Infinite in a tight loop.
+/// The toll for a call of some frequency, in a function that runs `runs` times.
 #[inline]
-pub(super) fn toll(listing: &Listing, token: u32, runs: f32) -> f32 {
-    match listing.tokens[token as usize].heat {
-        Heat::Cold => 0.0,
-        Heat::Warm => TOLL * ((listing.frequencies.at(token) + 0.1).sqrt() * runs).sqrt(),
-        Heat::Tight => f32::INFINITY,
-    }
+pub(super) fn toll(frequency: f32, runs: f32) -> f32 {
+    TOLL * ((frequency + RARE).sqrt() * runs).sqrt()
 }
 
 /// The share of the toll that a region pays. A call matters less beside a loop or another call.

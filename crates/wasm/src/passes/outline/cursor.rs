@@ -8,6 +8,9 @@ use super::listing::{Kind, Listing, Origin, Token};
 /// The fewest tokens in a region.
 pub(super) const MIN_LEN: u32 = 7;
 
+/// The most tokens in a region.
+pub(super) const MAX_LEN: u32 = 1024;
+
 /// The most locals that a region may take.
 const MAX_LOCALS: u8 = 12;
 
@@ -73,7 +76,10 @@ impl Cursor {
         let (mut depth, mut exits) = (0u32, false);
         while self.len() < max_len {
             let token = &tokens[self.end as usize];
-            if token.pops == Token::PINNED || depth == 0 && !self.pop(token, tokens) {
+            // The caller keeps a last jump, so that need not match.
+            if token.pops == Token::PINNED
+                || depth == 0 && (token.kind.ends_arm() || !self.pop(token, tokens))
+            {
                 return false;
             }
             match token.kind {
@@ -89,15 +95,8 @@ impl Cursor {
                         return false;
                     }
                 }
-                Kind::Block | Kind::If if token.link - start > max_len => return false,
                 Kind::Block | Kind::If | Kind::Try => depth += 1,
                 Kind::Loop => (depth, self.has_loop) = (depth + 1, true),
-                // The caller keeps a last jump, so it need not match.
-                Kind::Else | Kind::Catch | Kind::End | Kind::Br | Kind::BrTable | Kind::Abort
-                    if depth == 0 =>
-                {
-                    return false;
-                }
                 Kind::Else | Kind::Catch | Kind::Abort => {}
                 Kind::End => depth -= 1,
                 Kind::Br | Kind::BrIf | Kind::BrTable => match token.origin(start, self.end) {
@@ -154,21 +153,21 @@ impl Cursor {
         self.sketch = (sketch ^ u64::from(hash & 0xf8)) & !7 | size.min(7) as u64;
     }
 
+    /// Whether a region may end between two tokens: after a statement or a value, but after a lone
+    /// local or constant only if a call takes it.
     #[inline]
     fn may_end(&self, last: &Token, next: &Token) -> bool {
-        let is_leaf = last.kind == Kind::Get || last.kind == Kind::Number;
-        self.len() >= MIN_LEN
-            && match self.height {
-                0 => true,
-                1 => last.top.ty().is_some() && (!is_leaf || next.kind == Kind::Call),
-                _ => false,
-            }
+        let is_leaf = (last.kind == Kind::Get) | (last.kind == Kind::Number);
+        let is_taken = (next.kind == Kind::Call) | !is_leaf;
+        let leaves_value = (self.height == 1) & is_taken & last.top.ty().is_some();
+        (self.len() >= MIN_LEN) & ((self.height == 0) | leaves_value)
     }
 
     /// How many results the helper would have, and the bytes that the caller spends on them.
     #[inline]
     pub fn results(&self, listing: &Listing) -> (u32, i32) {
-        let live = self.written & listing.live[self.end as usize];
+        let live =
+            if self.written == 0 { 0 } else { self.written & listing.live[self.end as usize] };
         let taken = live.count_ones() + u32::from(self.exit.is_some());
         (taken + u32::from(self.height), 2 * taken as i32)
     }

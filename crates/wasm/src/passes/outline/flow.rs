@@ -25,7 +25,7 @@ pub(super) enum Heat {
     /// Every path traps or throws.
     Cold,
     Warm,
-    /// In an innermost loop that makes no call on its way round.
+    /// In a nest of loops that makes no call, or an innermost loop that makes none on its way round.
     Tight,
 }
 
@@ -69,15 +69,24 @@ pub(super) fn analyze(
     has_loops: bool,
 ) -> Vec<Locals> {
     let mut live = vec![0; tokens.len()];
+    let mut calls = Vec::new();
     if has_loops {
-        walk::<false>(tokens, targets, &mut live);
+        walk::<false>(tokens, targets, &calls, &mut live);
+        let is_call = |token: &Token| token.kind == Kind::Call && token.heat != Heat::Cold;
+        calls.extend((0..tokens.len()).filter(|&i| is_call(&tokens[i])));
     }
-    walk::<true>(tokens, targets, &mut live);
+    walk::<true>(tokens, targets, &calls, &mut live);
     live
 }
 
-/// One walk, which takes what is live at loop headers from the one before.
-fn walk<const IS_LAST: bool>(tokens: &mut [Token], targets: &[(u32, u32)], live: &mut [Locals]) {
+/// One walk, which takes what is live at loop headers from the one before. `calls` are
+/// those that it found not to be cold.
+fn walk<const IS_LAST: bool>(
+    tokens: &mut [Token],
+    targets: &[(u32, u32)],
+    calls: &[usize],
+    live: &mut [Locals],
+) {
     let mut state = State { heat: Heat::Warm, ..State::DEAD_END };
     let mut top =
         Frame { opener: 0, label: state, after: state, arms: None, handlers: 0, header: state };
@@ -126,7 +135,11 @@ fn walk<const IS_LAST: bool>(tokens: &mut [Token], targets: &[(u32, u32)], live:
                 match tokens[opener as usize].kind {
                     Kind::Loop => {
                         let body = &tokens[opener as usize + 1..i];
-                        let heat = if is_tight(body) { Heat::Tight } else { Heat::Warm };
+                        let last_call = calls[..calls.partition_point(|&call| call < i)].last();
+                        let is_leaf = last_call.is_none_or(|&call| call < opener as usize);
+                        let is_tight =
+                            !is_dispatcher(body) && (IS_LAST && is_leaf || is_innermost_leaf(body));
+                        let heat = if is_tight { Heat::Tight } else { Heat::Warm };
                         frame.header =
                             State { live: live[opener as usize + 1] | top.header.live, heat };
                         frame.label = frame.header;
@@ -180,9 +193,9 @@ fn tie(index: u32, local: Locals, top: &Frame, outer: &[Frame]) -> u8 {
 }
 
 /// Whether a loop's body holds no loop, nor a call that the last walk found to be inside it.
-fn is_tight(body: &[Token]) -> bool {
+fn is_innermost_leaf(body: &[Token]) -> bool {
     let is_slow = |t: &Token| t.kind == Kind::Loop || t.kind == Kind::Call && t.heat == Heat::Tight;
-    !is_dispatcher(body) && !body.iter().any(is_slow)
+    !body.iter().any(is_slow)
 }
 
 /// Whether a loop's body starts by switching on a local. Such a loop stands for `goto`.

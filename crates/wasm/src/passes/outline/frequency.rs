@@ -89,9 +89,15 @@ impl Frequencies {
         out
     }
 
-    /// How often a token runs.
-    pub fn at(&self, token: u32) -> f32 {
-        self.steps[self.steps.partition_point(|step| step.0 <= token) - 1].1
+    /// Tells how often a token runs, when asked in order.
+    pub fn in_order(&self) -> impl FnMut(u32) -> f32 + '_ {
+        let (mut steps, mut now) = (self.steps.iter().peekable(), 1.0);
+        move |token| {
+            while let Some(step) = steps.next_if(|step| step.0 <= token) {
+                now = step.1;
+            }
+            now
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! A token's hash leaves out which local or label it names. That is told by its link to an earlier
 //! token, so `get 3; get 5; set 3` and `get 1; get 0; set 1` read the same.
 
+use super::cursor::MAX_LEN;
 use super::flow::{self, Heat, Locals};
 use super::frequency::Frequencies;
 use crate::code::{BlockType, Decoder, Instr};
@@ -36,9 +37,24 @@ pub(super) enum Kind {
     Abort,
 }
 
+impl Kind {
+    #[inline]
+    pub fn opens(self) -> bool {
+        matches!(self, Kind::Block | Kind::Loop | Kind::If | Kind::Try)
+    }
+
+    /// Whether nothing runs after it in its arm.
+    #[inline]
+    pub fn ends_arm(self) -> bool {
+        use Kind::*;
+        matches!(self, Br | BrTable | Abort | Else | Catch | End)
+    }
+}
+
 /// One instruction.
 #[derive(Clone, Copy)]
 pub(super) struct Token {
+    /// For a token that opens a construct, it covers the whole construct.
     pub hash: u32,
     /// Where it starts in the body.
     pub offset: u32,
@@ -148,10 +164,12 @@ impl Listing {
             targets: Vec::new(),
             is_dead: false,
             has_loops: false,
+            sum: 0,
+            last_pinned: 0,
         };
         let mut first = Token::new(0);
         reader.open(&mut first, Kind::Block, BlockType::Func(module.funcs[func].ty));
-        reader.tokens.push(Token { pops: Token::PINNED, ..first });
+        reader.tokens.push(Token { pops: Token::PINNED, pushes: 0, ..first });
         reader.stack.clear();
         while !decoder.is_done() {
             let offset = decoder.position();
@@ -198,6 +216,8 @@ struct Frame {
     arity: usize,
     /// The height of the stack beneath its parameters.
     height: usize,
+    /// The sum of the hashes before it.
+    sum: u32,
     /// Whether it opens in unreachable code.
     is_dead: bool,
 }
@@ -215,6 +235,9 @@ struct Reader<'m> {
     /// Unreachable code has no definite stack, so it is pinned.
     is_dead: bool,
     has_loops: bool,
+    /// The sum of the hashes so far.
+    sum: u32,
+    last_pinned: u32,
 }
 
 impl Reader<'_> {
@@ -274,8 +297,9 @@ impl Reader<'_> {
         self.is_dead |= matches!(t.kind, Kind::Br | Kind::BrTable | Kind::Abort);
         t.top = self.stack.last().copied().unwrap_or(Number::NONE);
         if is_pinned {
-            t.pops = Token::PINNED;
+            (t.pops, self.last_pinned) = (Token::PINNED, index);
         }
+        self.sum = self.sum.wrapping_add(t.hash);
         self.tokens.push(token);
     }
 
@@ -373,12 +397,13 @@ impl Reader<'_> {
         let opener = self.tokens.len() as u32;
         let arity = if kind == Kind::Loop { params.len() } else { results.len() };
         let height = if opener == 0 { 0 } else { self.stack.len().saturating_sub(params.len()) };
-        self.frames.push(Frame { opener, ty, arity, height, is_dead: self.is_dead });
+        self.frames.push(Frame { opener, ty, arity, height, sum: self.sum, is_dead: self.is_dead });
         (t.kind, t.link, t.hash) = (kind, opener + 1, hash((kind, params, results)));
     }
 
     fn end_arm(&mut self, t: &mut Token, instr: Instr<'_>) {
-        let (module, &Frame { opener, ty, height, is_dead, .. }) = (self.module, self.frame(0));
+        let (module, &Frame { opener, ty, height, sum, is_dead, .. }) =
+            (self.module, self.frame(0));
         let (params, results) = module.signature(&ty);
         let (kind, values) = match instr {
             Instr::Else => (Kind::Else, params),
@@ -395,7 +420,13 @@ impl Reader<'_> {
             self.frames.pop();
             // The function's label is its last token, before which nothing is live.
             let after = self.tokens.len() as u32 + u32::from(opener != 0);
+            let is_pinned = self.last_pinned >= opener || after - opener > MAX_LEN;
+            // A region holds all of a construct or none, so its first token can speak for the rest.
             let opener = &mut self.tokens[opener as usize];
+            opener.hash = hash(self.sum.wrapping_sub(sum));
+            if is_pinned {
+                opener.pops = Token::PINNED;
+            }
             if opener.kind != Kind::Loop {
                 opener.link = after;
             }

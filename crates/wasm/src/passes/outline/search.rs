@@ -5,13 +5,10 @@
 
 use super::Site;
 use super::cost;
-use super::cursor::{Cursor, MIN_LEN, mix};
-use super::flow::Heat;
-use super::listing::{Kind, Listing, Token};
+use super::cursor::{Cursor, MAX_LEN};
+use super::listing::{Kind, Listing};
+use super::seeds::{Seed, seeds};
 use rayon::prelude::*;
-
-/// The most tokens in a region.
-const MAX_LEN: u32 = 1024;
 
 /// The most tokens in a region that lies inside a longer repeat.
 const SHORT_LEN: u32 = 64;
@@ -30,13 +27,13 @@ pub(super) struct Candidate {
 }
 
 pub(super) fn candidates(listings: &[Listing], runs: &[f32], max_results: u32) -> Vec<Candidate> {
-    let seeds_of = |(body, listing)| seeds(body as u32, listing);
+    let seeds_of =
+        |(body, listing): (usize, &Listing)| seeds(body as u32, listing, runs[listing.func]);
     let mut seeds: Vec<_> = listings.par_iter().enumerate().flat_map_iter(seeds_of).collect();
-    seeds.par_sort_unstable();
-    let groups = seeds.par_chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1);
+    seeds.par_sort_unstable_by_key(|seed| seed.hash);
+    let groups = seeds.par_chunk_by(|a, b| a.hash == b.hash).filter(|group| group.len() > 1);
     let new = || Search {
         listings,
-        runs,
         max_results,
         found: Vec::new(),
         cursors: Vec::new(),
@@ -49,21 +46,8 @@ pub(super) fn candidates(listings: &[Listing], runs: &[f32], max_results: u32) -
     searches.flat_map_iter(|search| search.found).collect()
 }
 
-/// The places where a region may start, each with a hash of its first tokens. Starting inside
-/// an expression too would take twice the time, to save 0.3% of the code.
-fn seeds(body: u32, listing: &Listing) -> impl Iterator<Item = (u32, Site)> {
-    (1..).zip(listing.tokens.windows(MIN_LEN as usize + 1)).filter_map(move |(start, window)| {
-        let (before, first) = (&window[0], &window[1]);
-        let is_start = (before.pushes == 0) | (first.kind == Kind::Set);
-        let key = |hash, (index, token): (u32, &Token)| mix(hash, token.key(start, index));
-        (is_start & (first.heat != Heat::Tight))
-            .then(|| ((start..).zip(&window[1..]).fold(0, key), Site { body, start }))
-    })
-}
-
 struct Search<'a> {
     listings: &'a [Listing],
-    runs: &'a [f32],
     max_results: u32,
     found: Vec<Candidate>,
     cursors: Vec<Cursor>,
@@ -83,17 +67,15 @@ struct Fit {
 }
 
 impl Search<'_> {
-    fn refine(&mut self, seeds: &[(u32, Site)]) {
+    fn refine(&mut self, seeds: &[Seed]) {
         let listings = self.listings;
         let mut cursors = std::mem::take(&mut self.cursors);
         cursors.clear();
-        cursors.extend(seeds.iter().map(|&(_, site)| {
-            let listing = &listings[site.body as usize];
-            Cursor::new(site, cost::toll(listing, site.start, self.runs[listing.func]))
-        }));
+        cursors.extend(seeds.iter().map(|seed| Cursor::new(seed.site, seed.toll)));
         let mut pending = vec![0..cursors.len()];
         while let Some(range) = pending.pop() {
             let max_len = self.max_len(&cursors[range.clone()]);
+            self.prefetch(&cursors[range.clone()]);
             let mut kept = range.start;
             for i in range.clone() {
                 let mut cursor = cursors[i];
@@ -114,6 +96,18 @@ impl Search<'_> {
             }
         }
         self.cursors = cursors;
+    }
+
+    /// Reads the next tokens of all the regions, so that their cache misses overlap.
+    fn prefetch(&self, group: &[Cursor]) {
+        let touch = |all, cursor: &Cursor| {
+            let tokens = &self.listings[cursor.site.body as usize].tokens;
+            let at = |ahead: usize| {
+                tokens.get(cursor.end as usize + ahead).map_or(0, |token| token.hash)
+            };
+            all ^ at(0) ^ at(3) ^ at(6)
+        };
+        std::hint::black_box(group.iter().fold(0, touch));
     }
 
     /// Every start inside a long repeat would walk to its end. So a group whose regions all follow
@@ -162,9 +156,10 @@ impl Search<'_> {
         let &Cursor { site, end, constants, sketch, .. } = cursor;
         let listing = &self.listings[site.body as usize];
         let size = listing.span(site.start..end).len() as i32;
-        let (results, receiving) = cursor.results(listing);
         let toll = (cursor.toll * cost::share(cursor, listing, count)) as i32;
-        let saved = size - cost::CALL - 2 * i32::from(cursor.params) - receiving - toll;
+        let at_most = size - cost::CALL - 2 * i32::from(cursor.params) - toll;
+        let (results, receiving) = (at_most > 0).then(|| cursor.results(listing))?;
+        let saved = at_most - receiving;
         (results <= self.max_results && saved > 0).then_some(Fit {
             constants,
             site,

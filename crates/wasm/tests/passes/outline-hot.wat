@@ -1,0 +1,28 @@
+;; passes: outline
+(module
+  (memory 1)
+  (func $once (export "once") (param $p i32)
+    (i64.store offset=0 (local.get $p) (i64.const 0x7000000000000000))
+    (i64.store offset=8 (local.get $p) (i64.const 0x7100000000000000))
+    (i64.store offset=16 (local.get $p) (i64.const 0x7200000000000000))
+    (i64.store offset=24 (local.get $p) (i64.const 0x7300000000000000))
+    (i64.store offset=32 (local.get $p) (i64.const 0x7400000000000000))
+    (i64.store offset=40 (local.get $p) (i64.const 0x7500000000000000)))
+  (func $cold (export "cold") (param $p i32)
+    (i64.store offset=0 (local.get $p) (i64.const 0x7000000000000000))
+    (i64.store offset=8 (local.get $p) (i64.const 0x7100000000000000))
+    (i64.store offset=16 (local.get $p) (i64.const 0x7200000000000000))
+    (i64.store offset=24 (local.get $p) (i64.const 0x7300000000000000))
+    (i64.store offset=32 (local.get $p) (i64.const 0x7400000000000000))
+    (i64.store offset=40 (local.get $p) (i64.const 0x7500000000000000))
+    (unreachable))
+  ;; This copy stays, as a call would be much of the loop's time.
+  (func $tight (export "tight") (param $p i32)
+    (loop
+      (i64.store offset=0 (local.get $p) (i64.const 0x7000000000000000))
+      (i64.store offset=8 (local.get $p) (i64.const 0x7100000000000000))
+      (i64.store offset=16 (local.get $p) (i64.const 0x7200000000000000))
+      (i64.store offset=24 (local.get $p) (i64.const 0x7300000000000000))
+      (i64.store offset=32 (local.get $p) (i64.const 0x7400000000000000))
+      (i64.store offset=40 (local.get $p) (i64.const 0x7500000000000000))
+      (br_if 0 (local.tee $p (i32.load offset=48 (local.get $p)))))))

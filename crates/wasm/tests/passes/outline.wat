@@ -1,0 +1,26 @@
+;; passes: outline
+(module
+  (import "env" "log" (func $log (param i32 i32)))
+  (memory 1)
+  ;; The same statements with other locals and one other constant. Only `$y` is read afterwards, and
+  ;; the second copy splits `$a` into two variables.
+  (func $first (export "first") (param $a i32) (param $b i32) (result i32) (local $x i32) (local $y i32)
+    (local.set $x (i32.load offset=100000 (local.get $a)))
+    (if (i32.gt_u (local.get $x) (local.get $b))
+      (then (call $log (local.get $x) (i32.const 1000))))
+    (i64.store (local.get $x) (i64.const 0x1122334455667788))
+    (i64.store offset=8 (local.get $x) (i64.const 0x2233445566778899))
+    (i64.store offset=16 (local.get $x) (i64.const 0x33445566778899aa))
+    (i64.store offset=24 (local.get $x) (i64.const 0x445566778899aabb))
+    (local.set $y (i32.mul (local.get $x) (local.get $b)))
+    (i32.add (local.get $a) (local.get $y)))
+  (func $second (export "second") (param $b i32) (param $a i32) (result i32) (local $y i32)
+    (local.set $a (i32.load offset=100000 (local.get $a)))
+    (if (i32.gt_u (local.get $a) (local.get $b))
+      (then (call $log (local.get $a) (i32.const 2000))))
+    (i64.store (local.get $a) (i64.const 0x1122334455667788))
+    (i64.store offset=8 (local.get $a) (i64.const 0x2233445566778899))
+    (i64.store offset=16 (local.get $a) (i64.const 0x33445566778899aa))
+    (i64.store offset=24 (local.get $a) (i64.const 0x445566778899aabb))
+    (local.set $y (i32.mul (local.get $a) (local.get $b)))
+    (i32.sub (i32.const 1) (local.get $y))))
