@@ -10,7 +10,7 @@ use phial_ir::{Block, Function, Table};
 
 /// The blocks of a function share this many set elements, but each gets at least [`MIN_SET`].
 const ELEMENTS: usize = 1 << 15;
-const MIN_SET: usize = 16;
+const MIN_SET: usize = 8;
 /// The solver gives up after this many visits for each block.
 const VISITS_PER_BLOCK: usize = 16;
 /// A join with more edges than this would need too many copies of an expression.
