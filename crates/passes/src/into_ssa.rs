@@ -37,12 +37,27 @@ pub enum Copies {
 
 /// Removes every `get` and `set` of a variable.
 pub fn into_ssa(f: &mut Function, cx: &mut Context<'_>, placement: Placement, copies: Copies) {
+    into_ssa_within(f, cx, placement, copies, usize::MAX);
+}
+
+/// As [`into_ssa`], unless the phis and their operands would number more than `budget`: they can be
+/// quadratic in the size of the function. It then gives `false`, and `f` is of no more use.
+pub fn into_ssa_within(
+    f: &mut Function,
+    cx: &mut Context<'_>,
+    placement: Placement,
+    copies: Copies,
+    budget: usize,
+) -> bool {
     cx.analyses.invalidate(Changed::Cfg.when(f.remove_unreachable_blocks()));
     let doms = cx.analyses.dominators(f);
     let first_phi = Value::new(f.value_count());
-    place_phis(f, doms, placement, &mut cx.observer);
+    if !place_phis(f, doms, placement, budget, &mut cx.observer) {
+        return false;
+    }
     rename(f, doms, first_phi, copies, &mut cx.observer);
     cx.analyses.invalidate(Changed::Instructions);
+    true
 }
 
 /// A block's first write of a variable, or its first read if no write comes before.
@@ -87,9 +102,15 @@ pub fn non_local_names(f: &Function) -> Vec<(Var, Vec<Block>)> {
     f.vars.keys().zip(writers.drain(..)).filter(|&(var, _)| non_local[var]).collect()
 }
 
-fn place_phis(f: &mut Function, doms: &DomTree, placement: Placement, observer: &mut Listener) {
+fn place_phis(
+    f: &mut Function,
+    doms: &DomTree,
+    placement: Placement,
+    mut budget: usize,
+    observer: &mut Listener,
+) -> bool {
     if f.blocks().all(|block| f.preds(block).len() < 2) {
-        return;
+        return true;
     }
     let (accesses, non_local) = find_accesses(f);
     let vars: Vec<Var> =
@@ -125,6 +146,8 @@ fn place_phis(f: &mut Function, doms: &DomTree, placement: Placement, observer: 
         };
         for block in blocks {
             for var in lanes(joins[block]).map(|lane| vars[lane]) {
+                let Some(left) = budget.checked_sub(1 + f.preds(block).len()) else { return false };
+                budget = left;
                 let phi = f.add_phi(block, f.vars[var]);
                 f[phi].var = var.into();
                 observer.tell(f, Event::PhiPlaced { phi, block });
@@ -132,6 +155,7 @@ fn place_phis(f: &mut Function, doms: &DomTree, placement: Placement, observer: 
         }
         live.clear();
     }
+    true
 }
 
 /// The textbook's stack for each variable: the tops in a table, and one log to undo the pushes.

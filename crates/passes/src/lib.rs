@@ -28,7 +28,7 @@ mod to_variables;
 pub use context::{Context, Listener, Observer, Target};
 pub use event::Event;
 pub use gated::into_gated_ssa;
-pub use into_ssa::{Copies, Placement, into_ssa, non_local_names};
+pub use into_ssa::{Copies, Placement, into_ssa, into_ssa_within, non_local_names};
 pub use layout::unsplittable_terminator;
 pub use sccp::Lattice;
 pub use stack_slots::{AddressUses, Escape, Reach, address_uses};

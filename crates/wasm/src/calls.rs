@@ -96,6 +96,7 @@ pub(crate) struct Plan {
     /// By function; empty if nothing is planned.
     callees: Vec<Callee>,
     roles: Vec<Role>,
+    may_recurse: Vec<bool>,
 }
 
 /// What a trip does with a function.
@@ -110,8 +111,9 @@ pub(crate) enum Role {
 }
 
 impl Plan {
-    pub fn new(module: &Module<'_>, early: Early, level: Level) -> Plan {
-        let graph = CallGraph::new(module, early.contains(Early::REVISIT));
+    /// The functions that are `frozen` stay [`Role::Untouched`].
+    pub fn new(module: &Module<'_>, early: Early, level: Level, frozen: &[bool]) -> Plan {
+        let graph = CallGraph::new(module, early.contains(Early::REVISIT), frozen);
         let mut callees = vec![Callee::UNKNOWN; module.funcs.len()];
         if early.contains(Early::SUMMARIZE) {
             summaries::summarize(&graph, &mut callees);
@@ -136,7 +138,7 @@ impl Plan {
             }
         };
         let roles = callees.iter().enumerate().map(role).collect();
-        Plan { callees, roles }
+        Plan { callees, roles, may_recurse: graph.may_recurse }
     }
 
     #[inline]
@@ -147,6 +149,10 @@ impl Plan {
 
     pub fn role(&self, func: usize) -> Role {
         self.roles.get(func).copied().unwrap_or(Role::Untouched)
+    }
+
+    pub fn may_recurse(&self, func: usize) -> bool {
+        self.may_recurse.get(func).copied().unwrap_or(true)
     }
 
     /// Gives the functions their new types and leaves out those that were absorbed, once the new

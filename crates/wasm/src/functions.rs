@@ -1,13 +1,15 @@
 //! Takes every function through SSA and back, in parallel.
 
 use crate::calls::{Early, Plan, Role};
+use crate::code::Decoder;
 use crate::features::Features;
 use crate::lift::lift;
+use crate::limits::{MAX_PHI_SIZE, max_grown_locals};
 use crate::lower::lower;
 use crate::module::{Body, Module};
 use crate::{Error, Options, Report};
 use phial_ir::{Function, IndexKind, verify};
-use phial_passes::{Context, Copies, Pass, Placement, Target, into_ssa, thread_jumps};
+use phial_passes::{Context, Copies, Pass, Placement, Target, into_ssa_within, thread_jumps};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 
@@ -19,28 +21,38 @@ pub(crate) fn optimize_functions(
     options: &Options,
     report: &mut Report,
 ) -> Result<(), Error> {
-    let plan = &match early.intersects(Early::PLANNED) {
-        true => report.time("plan-calls", || Plan::new(module, early, options.level)),
-        false => Plan::default(),
-    };
-    let (mut funcs, mut resting_bytes) = (Vec::new(), 0);
-    for func in module.defined(IndexKind::Func) {
-        match plan.role(func) {
-            Role::Absorbed => {}
-            Role::Untouched if early.contains(Early::REVISIT) => {
-                resting_bytes += module.body(func).code.bytes.len()
-            }
-            _ => funcs.push(func),
+    // A function that has to keep its body cannot follow the plan, which is then made without it.
+    let mut frozen = vec![false; module.funcs.len()];
+    let (plan, results) = loop {
+        let plan = match early.intersects(Early::PLANNED) {
+            true => report.time("plan-calls", || Plan::new(module, early, options.level, &frozen)),
+            false => Plan::default(),
+        };
+        let is_due = |&func: &usize| match plan.role(func) {
+            Role::Untouched => !early.contains(Early::REVISIT),
+            role => role == Role::Rewritten,
+        };
+        let mut funcs: Vec<usize> = module.defined(IndexKind::Func).filter(is_due).collect();
+        // Largest first, so that no thread is left alone with a giant at the end.
+        funcs.sort_by_key(|&func| Reverse(module.body(func).code.bytes.len()));
+        let job = |&func: &usize| {
+            let mut trip = Trip { module, plan: &plan, func, options, report: Report::default() };
+            (func, trip.run(early, passes), trip.report)
+        };
+        let mut results: Vec<_> = funcs.iter().par_bridge().map(job).collect();
+        results.sort_unstable_by_key(|&(func, ..)| func);
+        let stuck = results.iter().filter(|(func, result, _)| {
+            matches!(result, Ok(None)) && plan.role(*func) == Role::Rewritten
+        });
+        if stuck.map(|&(func, ..)| frozen[func] = true).count() == 0 {
+            break (plan, results);
         }
-    }
-    // Largest first, so that no thread is left alone with a giant at the end.
-    funcs.sort_by_key(|&func| Reverse(module.body(func).code.bytes.len()));
-    let job = |&func: &usize| {
-        let mut trip = Trip { module, plan, func, options, report: Report::default() };
-        (func, trip.run(early, passes), trip.report)
     };
-    let mut results: Vec<_> = funcs.iter().par_bridge().map(job).collect();
-    results.sort_unstable_by_key(|&(func, ..)| func);
+    let resting_bytes: usize = module
+        .defined(IndexKind::Func)
+        .filter(|&func| early.contains(Early::REVISIT) && plan.role(func) == Role::Untouched)
+        .map(|func| module.body(func).code.bytes.len())
+        .sum();
 
     let mut steps = Report::default();
     for (func, result, figures) in results {
@@ -92,28 +104,43 @@ impl Trip<'_> {
         if early.contains(Early::THREAD_JUMPS) {
             self.step("thread-jumps", || thread_jumps(&mut f));
         }
-        self.step("into-ssa", || into_ssa(&mut f, &mut cx, Placement::Pruned, Copies::Fold));
-        self.inspect("into-ssa", &f, &cx)?;
-        for pass in passes {
-            self.step(pass.name, || pass.run(&mut f, &mut cx));
-            self.inspect(pass.name, &f, &cx)?;
+        let enter =
+            || into_ssa_within(&mut f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE);
+        let mut lowered = None;
+        if self.step("into-ssa", enter) {
+            self.inspect("into-ssa", &f, &cx)?;
+            for pass in passes {
+                self.step(pass.name, || pass.run(&mut f, &mut cx));
+                self.inspect(pass.name, &f, &cx)?;
+            }
+            lowered = self.step("lower", || lower(module, f, &cx.analyses, early, options));
         }
-        let lowered = self.step("lower", || lower(module, f, &cx.analyses, early, options));
 
         let original = module.body(func).code.bytes.len();
         let is_free = plan.role(func) == Role::Untouched;
         let may_keep =
             is_free && options.passes.is_none() && options.level.keeps_smaller_original();
         let lowered = lowered.filter(|(body, _)| !may_keep || body.code.bytes.len() <= original);
-        if lowered.is_none() && !is_free {
-            return Err(Error::internal(format!("function {func} grew past the engines' limits")));
-        }
+        let lowered = lowered.filter(|(body, _)| !self.swells_frame(body));
         if options.report {
             self.report
                 .measure(lowered.as_ref().map_or(original, |(body, _)| body.code.bytes.len()));
             self.report.kept_bodies = if lowered.is_none() { (1, original) } else { (0, 0) };
         }
         Ok(lowered)
+    }
+
+    /// Whether the new body could overflow the stack far sooner, by the values that it keeps.
+    fn swells_frame(&self, new: &Body) -> bool {
+        let params = self.module.func_type(self.func as u32).params.len();
+        let locals = |body: &Body| {
+            let groups = Decoder::new(&body.code.bytes).locals();
+            params + groups.iter().map(|&(count, _)| count as usize).sum::<usize>()
+        };
+        let old = self.module.body(self.func);
+        locals(new) > max_grown_locals(locals(old), old.code.bytes.len())
+            && self.plan.may_recurse(self.func)
+            && new.code.refs.iter().any(|r| r.is_call())
     }
 
     fn step<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {

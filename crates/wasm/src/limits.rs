@@ -6,6 +6,14 @@ pub(crate) const MAX_INPUT_SIZE: usize = 1 << 30;
 /// The most edges from throwing instructions to handlers in one function.
 pub(crate) const MAX_HANDLER_EDGES: usize = 4_000_000;
 
+/// The most phis and operands of phis in one function. Past this it keeps its body.
+pub(crate) const MAX_PHI_SIZE: usize = 8_000_000;
+
+/// The most locals that a function which may recurse can be given, by the locals and bytes it had.
+pub(crate) fn max_grown_locals(locals: usize, bytes: usize) -> usize {
+    3 * locals + 32 + bytes / 128
+}
+
 /// The most locals, with parameters, that engines allow in a function.
 pub(crate) const MAX_LOCALS: usize = 50_000;
 

@@ -18,7 +18,7 @@ pub(crate) use names::function_names;
 use crate::code::{BlockType, Code};
 use crate::features::Features;
 use crate::types::value_type;
-use phial_ir::{IndexKind, Inst, Op, Type};
+use phial_ir::{Effects, IndexKind, Inst, Op, Type};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::{Index, IndexMut, Range};
@@ -205,6 +205,12 @@ impl Module<'_> {
 
     pub fn tag_params(&self, tag: u32) -> &[Type] {
         &self.types[self.tags[tag as usize] as usize].params
+    }
+
+    /// The effects of a `memory.size`. On a shared memory it is atomic, and sees other threads.
+    pub fn size_effects(&self, inst: &Inst) -> Effects {
+        let is_shared = self.memories[inst.index() as usize].shared;
+        if is_shared { Effects::READ_MEMORY | Effects::WRITE_MEMORY } else { inst.effects }
     }
 
     /// How many operands an operator other than `return` takes, and for a call the callee's type.

@@ -1,4 +1,4 @@
-//! Passes whose effect shows only in a module with many definitions.
+//! What shows only in a module with many definitions, or with a very large one.
 
 use phial_wasm::{Options, optimize, to_text};
 
@@ -61,4 +61,61 @@ fn only_the_end_of_a_long_chain_of_similar_functions_gets_more_frames() {
     let text = optimized("merge-similar", &format!("{links} (func $f1000)"));
     let untouched = text.matches("i64.const").count() / 10;
     assert!((900..1000).contains(&untouched), "{untouched}");
+}
+
+#[test]
+fn a_caller_takes_in_only_so_many_callees() {
+    let work = "(drop (i64.const 0x1234567812345678))".repeat(80);
+    let callees = repeat(400, |i| format!("(func $f{i} {work})"));
+    let calls = repeat(400, |i| format!("call $f{i} "));
+    let left = optimized("inline", &format!("{callees} (func {calls})")).matches("call ").count();
+    assert!((1..200).contains(&left), "{left}");
+}
+
+#[test]
+fn inlining_does_not_unfold_a_tree_of_calls_that_do_nothing() {
+    let levels = repeat(14, |i| format!("(func $f{} {})", i + 1, format!("call $f{i} ").repeat(8)));
+    let text = optimized("inline", &format!("(func $f0) {levels}"));
+    assert!(!text.contains("$f0 ") && text.contains("call "), "{text}");
+}
+
+#[test]
+fn inlining_does_not_multiply_idle_locals() {
+    let (locals, calls) = ("i32 ".repeat(6000), "call $f ".repeat(20_000));
+    let text = optimized("inline", &format!("(func $f (local {locals})) (func (loop {calls}))"));
+    assert_eq!(text.matches("call $f").count(), 20_000);
+}
+
+#[test]
+fn a_function_with_too_many_phis_keeps_its_body_and_its_callees() {
+    let locals = "i32 ".repeat(3000);
+    let exits = repeat(3000, |i| format!("(br_if 0 (local.tee {i} (call $next (i32.const 7))))"));
+    let uses = repeat(3000, |i| format!("(drop (local.get {i}))"));
+    let fields = format!(
+        "(func $next (param i32) (result i32) i32.const 0) (func $idle)
+         (func (local {locals}) (block {exits}) {uses}) (func call $idle)"
+    );
+    let text = optimized("inline,trim-signatures", &fields);
+    assert_eq!(["i32.const 7", "call $next"].map(|part| text.matches(part).count()), [3000; 2]);
+    assert!(!text.contains("$idle"));
+}
+
+#[test]
+fn a_recursive_function_takes_in_no_callee_with_many_waiting_operands() {
+    let sum = "call $next ".repeat(100) + &"i32.add ".repeat(99);
+    let fields = format!(
+        "(import \"host\" \"next\" (func $next (result i32))) (func $sum (result i32) {sum})
+         (func $again (result i32) (i32.add (call $sum) (call $again)))"
+    );
+    assert!(optimized("inline", &fields).contains("call $sum"));
+}
+
+#[test]
+fn a_recursive_function_does_not_keep_many_values_across_its_call() {
+    let uses = repeat(100, |i| format!("(call $use (i32.xor (local.get 0) (i32.const {i})))"));
+    let fields = format!(
+        "(import \"host\" \"use\" (func $use (param i32)))
+         (func $again (param i32) {uses} (call $again (local.get 0)) {uses})"
+    );
+    assert!(!optimized("gvn", &fields).contains("(local "));
 }

@@ -22,11 +22,13 @@ pub(super) struct CallGraph {
     pub components: Vec<u32>,
     /// Whether each function lies on a cycle, counting those through unknown code.
     pub may_recurse: Vec<bool>,
+    /// Whether each function must stay free to keep its body.
+    keeps_body: Vec<bool>,
     is_revisit: bool,
 }
 
 impl CallGraph {
-    pub fn new(module: &Module<'_>, is_revisit: bool) -> CallGraph {
+    pub fn new(module: &Module<'_>, is_revisit: bool, frozen: &[bool]) -> CallGraph {
         let count = module.funcs.len();
         let mut is_written = vec![false; count];
         module.defined(IndexKind::Func).for_each(|func| is_written[func] = true);
@@ -66,7 +68,14 @@ impl CallGraph {
                 .any(|to| components[to as usize] == components[node])
         };
         let may_recurse = (0..count).map(on_cycle).collect();
+        let is_huge =
+            |scan: &Scan| scan.size > MAX_BODY_SIZE / 64 || scan.local_count > MAX_LOCALS / 8;
         CallGraph {
+            keeps_body: scans
+                .iter()
+                .zip(frozen)
+                .map(|(scan, &frozen)| frozen || is_huge(scan))
+                .collect(),
             callers: Groups::new(count, &pairs),
             scans,
             escapes,
@@ -90,16 +99,14 @@ impl CallGraph {
         !self.escapes[func] && self.calls_to(func).all(|(_, site)| !site.is_tail)
     }
 
-    /// Whether to change a function and its callers in order to save `gain` bytes. One that is near
-    /// the engines' limits must stay free to keep its body.
+    /// Whether to change a function and its callers in order to save `gain` bytes.
     pub fn is_worth_rewriting(&self, func: usize, gain: usize) -> bool {
         let (mut bytes, mut last) = (0, None);
         for other in self.calls_to(func).map(|(caller, _)| caller).chain([func]) {
-            let scan = &self.scans[other];
-            if scan.size > MAX_BODY_SIZE / 64 || scan.local_count > MAX_LOCALS / 8 {
+            if self.keeps_body[other] {
                 return false;
             }
-            bytes += if last.replace(other) == Some(other) { 0 } else { scan.size };
+            bytes += if last.replace(other) == Some(other) { 0 } else { self.scans[other].size };
         }
         !self.is_revisit || gain * REVISITED_BYTES_PER_BYTE_SAVED >= bytes
     }

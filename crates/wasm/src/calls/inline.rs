@@ -5,6 +5,7 @@
 use super::graph::CallGraph;
 use super::{Callee, Inline};
 use crate::Level;
+use crate::limits::MAX_BODY_SIZE;
 use crate::module::Module;
 
 /// The bytes of a call, and those of a function besides its instructions.
@@ -23,13 +24,21 @@ const HOT_LEAF: usize = 100;
 const MAX_DEPTH: u32 = 16;
 
 /// A frame that may be on the stack many times takes in no callee with more locals than it has
-/// itself, or than this. Callees inlined side by side share their locals.
+/// itself, or than this. Callees inlined side by side share their locals. An operand that waits
+/// beneath a call counts as one.
 const FREE_LOCALS: usize = 12;
+
+/// Lifting a callee costs its work at each call, however little is left of it. So a callee may cost
+/// this much for each byte that it leaves, and a caller takes in only so much.
+const WORK_PER_BYTE: usize = 32;
+const MAX_WORK_TAKEN: usize = MAX_BODY_SIZE / 32;
 
 /// A function with its inlined callees in it.
 #[derive(Clone, Copy, Default)]
 struct Grown {
     size: usize,
+    /// The bytes that lifting reads and the locals that it declares.
+    work: usize,
     locals: usize,
     depth: u32,
     makes_calls: bool,
@@ -39,6 +48,7 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
     let mut grown: Vec<Option<Grown>> = vec![None; callees.len()];
     // A function that is called before its turn closes a cycle, and so is never inlined.
     let mut closes_cycle = vec![false; callees.len()];
+    let mut taken = vec![0; callees.len()];
     for &func in &graph.bottom_up {
         let (func, scan) = (func as usize, &graph.scans[func as usize]);
         let mut own =
@@ -58,7 +68,8 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
                 None => own.makes_calls = true,
             }
         }
-        own.locals += scan.local_count;
+        own.locals += scan.local_count + scan.waiting;
+        own.work = 1 + scan.size + scan.local_count + taken[func];
         let whole = own.size + FUNCTION_SIZE;
         // Each argument takes the place of a `local.get`; an early return needs a block.
         let read = scan.params.iter().filter(|param| param.reads > 0).count();
@@ -75,6 +86,7 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
             || scan.has_tail_call
             || closes_cycle[func]
             || own.size > MAX_SIZE
+            || own.work > WORK_PER_BYTE * whole
             || own.depth >= MAX_DEPTH
             || !calls.clone().all(|(caller, _)| fits(caller))
         {
@@ -89,5 +101,12 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
             _ if own.size <= HOT_LEAF => Inline::InLoops,
             _ => Inline::Never,
         };
+        let callee = &callees[func];
+        let takers = calls.filter(|(_, site)| callee.is_inlined(site.in_loop)).map(|call| call.0);
+        takers.clone().for_each(|caller| taken[caller] += own.work);
+        if takers.clone().any(|caller| taken[caller] > MAX_WORK_TAKEN) {
+            takers.for_each(|caller| taken[caller] -= own.work);
+            callees[func].inline = Inline::Never;
+        }
     }
 }

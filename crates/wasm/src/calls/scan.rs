@@ -53,6 +53,8 @@ pub(super) struct Scan {
     pub params: Vec<ParamUse>,
     /// Its parameters and locals.
     pub local_count: usize,
+    /// The most operands that are seen to wait beneath a call, where an engine must spill them.
+    pub waiting: usize,
     /// The bytes of its instructions.
     pub size: usize,
     pub calls_indirectly: bool,
@@ -186,6 +188,7 @@ impl Scanner<'_> {
                 self.scan.effects |= inst.effects;
                 return self.stack.push(Known::Anything);
             }
+            Op::MemorySize => self.scan.effects |= self.module.size_effects(inst),
             Op::Return => {
                 let result = self.pop();
                 self.leave(result);
@@ -203,6 +206,7 @@ impl Scanner<'_> {
         let (first_arg, known) = (self.scan.args.len(), ty.params.len().min(self.stack.len()));
         self.scan.args.resize(first_arg + ty.params.len() - known, Known::Anything);
         self.scan.args.extend(self.stack.drain(self.stack.len() - known..));
+        self.scan.waiting = self.scan.waiting.max(self.stack.len());
         match ty.results.len() {
             1 => self.stack.push(Known::Result(self.scan.sites.len() as u32)),
             count => self.stack.resize(self.stack.len() + count, Known::Anything),

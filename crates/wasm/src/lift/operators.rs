@@ -71,6 +71,9 @@ impl Lifter<'_> {
         let (module, index) = (self.module, inst.index());
         let operand = self.stack.get(base).map_or(Type::VOID, |&first| self.b.func()[first].ty);
         let table = || module.tables[index as usize].ty;
+        if inst.op == MemorySize {
+            inst.effects = module.size_effects(&inst);
+        }
         inst.ty = match inst.op {
             Unreachable | ThrowRef => return self.leave(inst, base),
             I64Add128 | I64Sub128 | I64MulWideS | I64MulWideU => {

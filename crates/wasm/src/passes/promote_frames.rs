@@ -17,10 +17,13 @@ use crate::Options;
 use crate::calls::{Early, Levels, Plan};
 use crate::functions::context;
 use crate::lift::lift;
+use crate::limits::MAX_PHI_SIZE;
 use crate::lower::lower;
 use crate::module::{Body, Module};
 use phial_ir::{Block, Effects, Function, IndexKind, Inst, Op, Value};
-use phial_passes::{AddressUses, Context, Copies, Pass, Placement, Reach, address_uses, into_ssa};
+use phial_passes::{
+    AddressUses, Context, Copies, Pass, Placement, Reach, address_uses, into_ssa_within,
+};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -73,7 +76,7 @@ fn stack_pointer(module: &Module<'_>) -> Option<u32> {
 }
 
 /// A function's extents, and its new body if it has one. Gives nothing for a function past the
-/// limits of lifting, which the next trip through SSA reports.
+/// limits of SSA, which the next trip deals with.
 fn promote(
     module: &Module<'_>,
     func: usize,
@@ -82,7 +85,7 @@ fn promote(
     options: &Options,
 ) -> Option<(Extents, Option<Body>)> {
     let (mut f, mut cx) = (lift(module, &Plan::default(), func, true).ok()?, context(module));
-    into_ssa(&mut f, &mut cx, Placement::Pruned, Copies::Fold);
+    into_ssa_within(&mut f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE).then_some(())?;
     let mut changed = false;
     if let Some(frame) = Frame::find(&f, &cx, pointer)
         && let Some(is_needed) = frame.uses.promote(&mut f, &mut cx, reach)
