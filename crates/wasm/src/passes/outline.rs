@@ -15,6 +15,9 @@
 //! 3. [`select`] takes the best first, once [`helper`] has compared them and found their signature.
 //! 4. [`emit`] writes the helpers and the calls.
 //!
+//! Short idioms, such as the prologue of a call, need no rule of their own: many copies and a call
+//! nearby both lower the toll for running a helper.
+//!
 //! It needs final bodies: inlining would undo it. No helper calls another, so each frame of the
 //! call stack has at most one helper's frame above it.
 

@@ -16,7 +16,7 @@ pub(super) const MAX_RESULTS: u32 = 3;
 pub(super) const MAX_CONSTANTS: u32 = 6;
 
 /// The toll for a call that runs about once.
-const TOLL: f32 = 34.0;
+const TOLL: f32 = 40.0;
 
 /// Added to each frequency, as code that seems rare may be the common case.
 const RARE: f32 = 0.1;
@@ -39,10 +39,11 @@ pub(super) fn toll(frequency: f32, runs: f32) -> f32 {
     TOLL * ((frequency + RARE).sqrt() * runs).sqrt()
 }
 
-/// The share of the toll that a region pays. A call matters less beside a loop or another call.
+/// The share of the toll that a region pays. A call matters less beside another call. A loop inside
+/// earns no such relief, as the hottest ones, which compare or copy a few bytes, hardly turn.
 #[inline]
 pub(super) fn share(region: &Cursor, listing: &Listing, copies: usize) -> f32 {
     let is_near_call = region.has_call || listing.tokens[region.end as usize].kind == Kind::Call;
     let factor = |applies: bool, factor: f32| if applies { factor } else { 1.0 };
-    factor(region.has_loop, 0.25) * factor(is_near_call, 0.5) * factor(copies >= MANY_COPIES, 0.5)
+    factor(is_near_call, 0.5) * factor(copies >= MANY_COPIES, 0.5)
 }

@@ -14,6 +14,9 @@ pub(super) const MAX_LEN: u32 = 1024;
 /// The most locals that a region may take.
 const MAX_LOCALS: u8 = 12;
 
+/// The most bytes of a constant that is likely a size or a flag, and not an address.
+const SHORT_CONSTANT: usize = 3;
+
 #[derive(Clone, Copy)]
 pub(super) struct Cursor {
     pub site: Site,
@@ -21,20 +24,19 @@ pub(super) struct Cursor {
     pub end: u32,
     /// The same for regions that differ only in locals and in constants.
     pub shape: u32,
-    /// A hash of the short constants in the high half, and of the long ones in the low.
-    pub constants: u32,
+    /// A hash of the short constants, and one of the long.
+    pub constants: [u16; 2],
     /// A byte for each constant, modulo eight: five bits of its hash above three of its size.
     pub sketch: u64,
     written: Locals,
     /// The opener of the label outside that it branches to.
     exit: Option<u32>,
     /// How many values it leaves on the stack.
-    height: u8,
+    pub height: u8,
     /// How many locals it takes.
     pub params: u8,
-    takes_operand: bool,
+    pub takes_operand: bool,
     pub has_call: bool,
-    pub has_loop: bool,
     /// The toll for a call at its start.
     pub toll: f32,
 }
@@ -51,7 +53,7 @@ impl Cursor {
             site,
             end: site.start,
             shape: 0,
-            constants: 0,
+            constants: [0; 2],
             sketch: 0,
             written: 0,
             exit: None,
@@ -59,7 +61,6 @@ impl Cursor {
             params: 0,
             takes_operand: false,
             has_call: false,
-            has_loop: false,
             toll,
         }
     }
@@ -69,12 +70,12 @@ impl Cursor {
         self.end - self.site.start
     }
 
-    /// Grows to the next place where a region may end, unless there is none within `max_len`.
+    /// Grows to the next place where a region may end, and tells whether there is one.
     #[inline]
-    pub fn advance(&mut self, listing: &Listing, max_len: u32) -> bool {
+    pub fn advance(&mut self, listing: &Listing) -> bool {
         let (start, tokens) = (self.site.start, &listing.tokens[..]);
         let (mut depth, mut exits) = (0u32, false);
-        while self.len() < max_len {
+        while self.len() < MAX_LEN {
             let token = &tokens[self.end as usize];
             // The caller keeps a last jump, so that need not match.
             if token.pops == Token::PINNED
@@ -95,8 +96,7 @@ impl Cursor {
                         return false;
                     }
                 }
-                Kind::Block | Kind::If | Kind::Try => depth += 1,
-                Kind::Loop => (depth, self.has_loop) = (depth + 1, true),
+                Kind::Block | Kind::Loop | Kind::If | Kind::Try => depth += 1,
                 Kind::Else | Kind::Catch | Kind::Abort => {}
                 Kind::End => depth -= 1,
                 Kind::Br | Kind::BrIf | Kind::BrTable => match token.origin(start, self.end) {
@@ -146,9 +146,8 @@ impl Cursor {
 
     #[inline]
     fn note_constant(&mut self, hash: u32, size: usize) {
-        let half = if size > 3 { 0xffff } else { 0xffff_0000 };
-        self.constants = self.constants & !half
-            | mix(self.constants & half, hash).rotate_left(if size > 3 { 16 } else { 0 }) & half;
+        let constants = &mut self.constants[usize::from(size > SHORT_CONSTANT)];
+        *constants = (mix((*constants).into(), hash) >> 16) as u16;
         let sketch = self.sketch.rotate_left(8);
         self.sketch = (sketch ^ u64::from(hash & 0xf8)) & !7 | size.min(7) as u64;
     }
@@ -175,9 +174,5 @@ impl Cursor {
     /// The bytes that a helper would need besides the region's own.
     pub fn overhead(&self) -> i32 {
         cost::DEFINITION + 2 * i32::from(self.takes_operand) + self.exit.map_or(0, |_| cost::EXIT)
-    }
-
-    pub fn signature(&self) -> (bool, bool, bool) {
-        (self.takes_operand, self.height > 0, self.exit.is_some())
     }
 }

@@ -1,4 +1,4 @@
-//! Liveness of locals and an estimate of heat, by backward walks over structured code.
+//! Finds the live locals, the cold code and the tight loops, by backward walks over structured code.
 //!
 //! The first walk ignores back edges. Any other path from a loop's header to a read passes the
 //! header of an enclosing loop, so the second walk takes all that is live there as live here too.

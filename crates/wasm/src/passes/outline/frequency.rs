@@ -1,4 +1,4 @@
-//! Guesses how often code runs, after Wu and Larus: a branch goes either way equally often, a loop
+//! Guesses how often code runs, from its structure: a branch goes either way equally often, a loop
 //! turns eight times, and a function runs as often as its callers call it.
 
 use super::flow::{Heat, is_dispatcher};

@@ -136,7 +136,7 @@ impl Helper {
     ) -> Option<Helper> {
         let region = |site| Region::new(module, listings, site);
         let (len, model) = (candidate.len, region(candidate.sites.first()?.0));
-        let (takes_operand, leaves_result, _) = candidate.signature;
+        let &Candidate { takes_operand, leaves_result, .. } = candidate;
         let stack = |region: &Region<'_>| {
             let operand = region.top_before(0).filter(|_| takes_operand);
             (operand, region.top_before(len).filter(|_| leaves_result))

@@ -5,7 +5,7 @@
 
 use super::Site;
 use super::cost;
-use super::cursor::{Cursor, MAX_LEN};
+use super::cursor::Cursor;
 use super::listing::{Kind, Listing};
 use super::seeds::{Seed, seeds};
 use rayon::prelude::*;
@@ -19,13 +19,15 @@ pub(super) struct Candidate {
     pub sites: Vec<(Site, i32)>,
     /// The number of tokens in each.
     pub len: u32,
-    /// Whether they take an operand, leave one, and branch out.
-    pub signature: (bool, bool, bool),
+    /// Whether they take a value from the stack, and whether they leave one.
+    pub takes_operand: bool,
+    pub leaves_result: bool,
     /// An estimate of the bytes that all the calls save, and of those that the helper takes.
     pub saved: i32,
     pub spent: i32,
 }
 
+/// The candidates, in an order that depends only on the code. `runs` is the frequency of each function.
 pub(super) fn candidates(listings: &[Listing], runs: &[f32], max_results: u32) -> Vec<Candidate> {
     let seeds_of =
         |(body, listing): (usize, &Listing)| seeds(body as u32, listing, runs[listing.func]);
@@ -57,7 +59,7 @@ struct Search<'a> {
 /// A region that may become a call.
 #[derive(Clone, Copy)]
 struct Fit {
-    constants: u32,
+    constants: [u16; 2],
     site: Site,
     sketch: u64,
     size: i32,
@@ -74,12 +76,11 @@ impl Search<'_> {
         cursors.extend(seeds.iter().map(|seed| Cursor::new(seed.site, seed.toll)));
         let mut pending = vec![0..cursors.len()];
         while let Some(range) = pending.pop() {
-            let max_len = self.max_len(&cursors[range.clone()]);
             self.prefetch(&cursors[range.clone()]);
             let mut kept = range.start;
             for i in range.clone() {
                 let mut cursor = cursors[i];
-                if cursor.advance(&listings[cursor.site.body as usize], max_len) {
+                if cursor.advance(&listings[cursor.site.body as usize]) {
                     cursors[kept] = cursor;
                     kept += 1;
                 }
@@ -89,8 +90,11 @@ impl Search<'_> {
             let mut first = range.start;
             for group in grown.chunk_by_mut(|a, b| (a.shape, a.len()) == (b.shape, b.len())) {
                 let count = drop_overlaps(group);
-                if count > 1 && self.propose(&group[..count]) {
-                    pending.push(first..first + count);
+                if count > 1 {
+                    self.propose(&group[..count]);
+                    if !self.is_inside_repeat(&group[..count]) {
+                        pending.push(first..first + count);
+                    }
                 }
                 first += group.len();
             }
@@ -110,45 +114,37 @@ impl Search<'_> {
         std::hint::black_box(group.iter().fold(0, touch));
     }
 
-    /// Every start inside a long repeat would walk to its end. So a group whose regions all follow
-    /// the same instruction stays short, but for one in eight.
-    fn max_len(&self, group: &[Cursor]) -> u32 {
+    /// Every start inside a long repeat would walk to its end. So regions that all follow the same
+    /// instruction stop short, but for one start in eight.
+    fn is_inside_repeat(&self, group: &[Cursor]) -> bool {
         let before = |cursor: &Cursor| {
-            self.listings[cursor.site.body as usize].tokens[cursor.site.start as usize - 1]
+            &self.listings[cursor.site.body as usize].tokens[cursor.site.start as usize - 1]
         };
         let first = before(&group[0]);
-        let is_inside = group[0].len() >= SHORT_LEN
-            && group[0].site.start % 8 != 0
-            && matches!(
-                first.kind,
-                Kind::Plain | Kind::Number | Kind::Call | Kind::Get | Kind::Set
-            )
-            && group[1..].iter().all(|cursor| before(cursor).hash == first.hash);
-        if is_inside { 0 } else { MAX_LEN }
+        group[0].len() >= SHORT_LEN
+            && !group[0].site.start.is_multiple_of(8)
+            && matches!(first.kind, Kind::Plain | Kind::Call | Kind::Get | Kind::Set)
+            && group[1..].iter().all(|cursor| before(cursor).hash == first.hash)
     }
 
-    /// Records the candidates among regions of one shape. Returns whether to go on growing them.
-    fn propose(&mut self, group: &[Cursor]) -> bool {
+    /// Records the candidates among regions of one shape.
+    fn propose(&mut self, group: &[Cursor]) {
         let mut fit = std::mem::take(&mut self.fit);
         fit.clear();
         fit.extend(group.iter().filter_map(|cursor| self.fit(cursor, group.len())));
-        if fit.len() > 1 && self.consider(&group[0], &fit) > 0 {
-            // Fewer regions with more constants in common may save more.
+        // Fewer regions may save more if they share their short constants, or all of them.
+        if self.consider(&group[0], &fit) {
             fit.sort_unstable_by_key(|fit| (fit.constants, fit.site));
-            for similar in fit.chunk_by(|a, b| a.constants >> 16 == b.constants >> 16) {
-                if similar.len() > 1
-                    && (similar.len() == fit.len() || self.consider(&group[0], similar) > 0)
-                {
-                    for same in similar.chunk_by(|a, b| a.constants == b.constants) {
-                        if same.len() > 1 && same.len() < similar.len() {
-                            self.consider(&group[0], same);
-                        }
+            for similar in fit.chunk_by(|a, b| a.constants[0] == b.constants[0]) {
+                if similar.len() == fit.len() || self.consider(&group[0], similar) {
+                    let same = similar.chunk_by(|a, b| a.constants == b.constants);
+                    for same in same.filter(|same| same.len() < similar.len()) {
+                        self.consider(&group[0], same);
                     }
                 }
             }
         }
         self.fit = fit;
-        true
     }
 
     #[inline]
@@ -160,19 +156,13 @@ impl Search<'_> {
         let at_most = size - cost::CALL - 2 * i32::from(cursor.params) - toll;
         let (results, receiving) = (at_most > 0).then(|| cursor.results(listing))?;
         let saved = at_most - receiving;
-        (results <= self.max_results && saved > 0).then_some(Fit {
-            constants,
-            site,
-            sketch,
-            size,
-            saved,
-            toll,
-        })
+        let fit = Fit { constants, site, sketch, size, saved, toll };
+        (results <= self.max_results && saved > 0).then_some(fit)
     }
 
-    /// Records `regions` if they promise a gain. Returns about how many constants differ.
-    fn consider(&mut self, shape: &Cursor, regions: &[Fit]) -> u32 {
-        let first = regions[0];
+    /// Records `regions` if they promise a gain. Returns whether their constants differ.
+    fn consider(&mut self, shape: &Cursor, regions: &[Fit]) -> bool {
+        let &[first, _, ..] = regions else { return false };
         let differences = regions.iter().fold(0, |all, fit| all | fit.sketch ^ first.sketch);
         let (mut passed, mut passing) = (0, 0);
         for (difference, constant) in
@@ -188,10 +178,11 @@ impl Search<'_> {
             let gainers = regions.iter().filter(|fit| fit.saved > passing);
             let mut sites: Vec<_> = gainers.map(|fit| (fit.site, fit.toll)).collect();
             sites.sort_unstable();
-            let (len, signature) = (shape.len(), shape.signature());
-            self.found.push(Candidate { sites, len, signature, saved, spent });
+            let (len, takes_operand, leaves_result) =
+                (shape.len(), shape.takes_operand, shape.height > 0);
+            self.found.push(Candidate { sites, len, takes_operand, leaves_result, saved, spent });
         }
-        passed
+        passed > 0
     }
 }
 
