@@ -17,6 +17,15 @@ fn every_case_holds_at_every_setting() {
     assert!(report.held > 0);
 }
 
+/// At -Oz, earlier passes would take away some of what these cases are about.
+#[test]
+fn the_cases_of_outlining_hold_with_no_other_pass() {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/outline.wast");
+    let report = wast::run(&[cases], &[Setting::Passes("outline".into())]).unwrap();
+    assert!(report.failures.is_empty(), "{}", report.failures.join("\n"));
+    assert!(report.held > 0);
+}
+
 fn run(script: &str) -> Report {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, script).unwrap();

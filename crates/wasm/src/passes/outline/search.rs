@@ -74,7 +74,7 @@ impl Search<'_> {
         let mut cursors = std::mem::take(&mut self.cursors);
         cursors.clear();
         cursors.extend(seeds.iter().map(|seed| Cursor::new(seed.site, seed.toll)));
-        let mut pending = vec![0..cursors.len()];
+        let mut pending = Vec::from_iter(std::iter::once(0..cursors.len()));
         while let Some(range) = pending.pop() {
             self.prefetch(&cursors[range.clone()]);
             let mut kept = range.start;
