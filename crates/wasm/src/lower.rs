@@ -98,9 +98,13 @@ pub(crate) fn lower(
     if steps.contains(Early::MERGE_TAILS) {
         tails::merge_tails(&f, &mut graph, &slots, &mut reads);
     }
-    layout::pull_up_arms(&mut graph);
+    // The last two savings put cold code in the hot path, and leave constants for the engine to fold.
+    let for_size = !options.level.favours_speed();
+    if for_size {
+        layout::pull_up_arms(&mut graph);
+    }
     let scopes = structure::structure(&f, &graph);
     let mut flat = flatten::flatten(module, &mut f, &graph, &scopes);
     peephole::keep_on_stack(module, &f, &slots, &mut flat.items, &mut reads);
-    Some((locals::encode(&f, &flat, &slots, options.keep_names)?, dead_params))
+    Some((locals::encode(&f, &flat, &slots, for_size, options.keep_names)?, dead_params))
 }

@@ -17,8 +17,8 @@ const FUNCTION_SIZE: usize = 4;
 const MAX_SIZE: usize = 1000;
 
 /// For speed, a leaf this small is inlined everywhere, and one of the second size in loops.
-const SMALL_LEAF: usize = 24;
-const HOT_LEAF: usize = 100;
+const SMALL_LEAF: usize = 60;
+const HOT_LEAF: usize = 250;
 
 /// Inlined calls nest no deeper, which bounds the recursion of lifting.
 const MAX_DEPTH: u32 = 16;
@@ -65,7 +65,8 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
                     own.depth = own.depth.max(inner.depth + 1);
                     own.makes_calls |= inner.makes_calls;
                 }
-                None => own.makes_calls = true,
+                // A call that never returns is an error path, and leaves a leaf a leaf.
+                None => own.makes_calls |= callees[callee].returns,
             }
         }
         own.locals += scan.local_count + scan.waiting;

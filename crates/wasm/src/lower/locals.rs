@@ -11,7 +11,13 @@ use std::cmp::Reverse;
 /// The locals whose index takes one byte.
 const SHORT_INDICES: usize = 128;
 
-pub(super) fn encode(f: &Function, flat: &Flat, slots: &Slots, track_locals: bool) -> Option<Body> {
+pub(super) fn encode(
+    f: &Function,
+    flat: &Flat,
+    slots: &Slots,
+    for_size: bool,
+    track_locals: bool,
+) -> Option<Body> {
     let mut types = slots.colouring.types.clone();
     relax_uninitialized(f, &flat.items, slots, &mut types);
     let order = order(f, &flat.items, slots, &types);
@@ -28,7 +34,7 @@ pub(super) fn encode(f: &Function, flat: &Flat, slots: &Slots, track_locals: boo
                 Inst { op, imm, .. } if op.info().imm == Imm::V128 => {
                     out.instr(Instr::Vector(op, f.vectors[imm as usize].to_le_bytes()));
                 }
-                Inst { op: Op::F32Const | Op::F64Const | Op::I64Const, .. } => {
+                Inst { op: Op::F32Const | Op::F64Const | Op::I64Const, .. } if for_size => {
                     select::spell_constant(f[value], |inst| out.op(&inst));
                 }
                 _ => out.op(&f[value]),

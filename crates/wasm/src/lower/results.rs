@@ -80,6 +80,14 @@ fn carry(f: &Function, graph: &mut Graph, block: Block, slots: &Slots, reads: &m
             graph.nodes[source].entry.clear();
         } else {
             graph.nodes[source].code.end -= 1;
+            // A value that arrives with a subtype of the phi's had a local of its own on the way.
+            if let (&[Item::Set(a)], &[Item::Get(b)]) =
+                (&graph.nodes[source].entry[..], graph.code(source))
+                && (a, reads[a]) == (b, 1)
+            {
+                graph.nodes[source].entry.clear();
+                graph.nodes[source].code.end -= 1;
+            }
         }
     }
     graph.nodes[join].inputs.push(f[phi].ty);
