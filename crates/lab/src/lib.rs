@@ -5,6 +5,7 @@ pub mod campaign;
 pub mod corpus;
 pub mod csmith;
 mod engine;
+mod features;
 pub mod files;
 pub mod fuzz;
 mod node;

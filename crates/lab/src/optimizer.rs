@@ -8,6 +8,8 @@ use std::str::FromStr;
 use anyhow::Context;
 use phial::wasm::{Error, Level, Options, Pipeline};
 
+use crate::features;
+
 /// What phial is asked to do: a level such as `Oz`, or a list of passes such as `sccp,gvn`.
 #[derive(Clone, Debug)]
 pub enum Setting {
@@ -71,7 +73,10 @@ impl Setting {
             }
         }
         match catch_unwind(AssertUnwindSafe(|| phial::wasm::optimize(module, &options))) {
-            Ok(Ok(optimized)) => Ok(optimized.bytes),
+            Ok(Ok(optimized)) => match features::check_none_added(module, &optimized.bytes) {
+                Ok(()) => Ok(optimized.bytes),
+                Err(error) => Err(Failure::Internal(format!("a feature was added: {error}"))),
+            },
             Ok(Err(error @ Error::Internal { .. })) => Err(Failure::Internal(error.to_string())),
             Ok(Err(error)) => Err(Failure::Refused(error.to_string())),
             Err(payload) => {

@@ -1,5 +1,5 @@
 //! Each `passes/NAME.wat` goes through the passes that its first line names, as in
-//! `;; passes: gvn,dce`, and must print as `passes/NAME.expected`. `BLESS=1` rewrites those.
+//! `;; passes: gvn,dce`, and must print as `passes/NAME.expected`. `PHIAL_BLESS=1` rewrites those.
 
 use phial_wasm::{Options, optimize, to_text};
 use std::fs;
@@ -21,7 +21,7 @@ fn each_input_gives_its_expected_text() {
         if path.extension().is_some_and(|extension| extension == "wat") {
             let actual = optimized(&fs::read_to_string(&path).unwrap());
             let expected = path.with_extension("expected");
-            if std::env::var_os("BLESS").is_some() {
+            if std::env::var_os("PHIAL_BLESS").is_some() {
                 fs::write(&expected, &actual).unwrap();
             }
             if !fs::read_to_string(&expected).is_ok_and(|text| text.lines().eq(actual.lines())) {

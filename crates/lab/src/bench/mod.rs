@@ -1,7 +1,6 @@
 //! The benchmark: phial beside wasm-opt on a corpus, as whole processes.
 
 pub mod compare;
-mod features;
 mod peer;
 pub mod peers;
 pub mod shapes;
@@ -16,6 +15,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use crate::corpus::Program;
+use crate::features;
 use crate::process::{OutOfTime, Usage};
 pub use peer::{Pairs, Peer, save};
 use sizes::Sizes;

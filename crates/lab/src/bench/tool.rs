@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::features;
+use crate::features;
 use crate::files;
 use crate::optimizer::Setting;
 use crate::process::{self, Usage};

@@ -1,4 +1,5 @@
-//! The features of a module. wasm-opt needs each named: with `-all` it writes what engines reject.
+//! The features of a module. An optimizer must add none, and wasm-opt needs each named: with `-all`
+//! it writes what engines reject.
 
 use anyhow::Result;
 use wasmparser::{Validator, WasmFeatures};
@@ -43,6 +44,34 @@ pub fn for_wasm_opt(module: &[u8]) -> Result<Vec<&'static str>> {
         names.extend(ON_DEMAND.iter().filter(|it| needs(it.1)).map(|it| it.0));
     }
     Ok(names)
+}
+
+/// Checks that `after` needs no feature that `before` neither needs nor could have declared.
+pub fn check_none_added(before: &[u8], after: &[u8]) -> Result<()> {
+    use WasmFeatures as F;
+    let declarable = [F::SIGN_EXTENSION, F::MULTI_VALUE];
+    let others = [
+        F::BULK_MEMORY,
+        F::SATURATING_FLOAT_TO_INT,
+        F::REFERENCE_TYPES,
+        F::SIMD,
+        F::EXCEPTIONS,
+        F::LEGACY_EXCEPTIONS,
+    ];
+    let declares = before.windows(15).any(|bytes| bytes == b"target_features");
+    let all =
+        declarable.into_iter().filter(|_| !declares).chain(others).chain(ON_DEMAND.map(|it| it.1));
+    let unused = all.fold(F::empty(), |unused, feature| {
+        if validate_without(unused | feature, before).is_ok() { unused | feature } else { unused }
+    });
+    if unused.is_empty() { Ok(()) } else { validate_without(unused, after) }
+}
+
+#[test]
+fn an_added_feature_is_noticed() {
+    let module = |op| wat::parse_str(format!("(module (func i32.const 0 {op} drop))")).unwrap();
+    assert!(check_none_added(&module("i32.extend8_s"), &module("i32.eqz")).is_ok());
+    assert!(check_none_added(&module("i32.eqz"), &module("i32.extend8_s")).is_err());
 }
 
 fn validate_without(features: WasmFeatures, module: &[u8]) -> Result<()> {
