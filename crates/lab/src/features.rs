@@ -61,9 +61,13 @@ pub fn check_none_added(before: &[u8], after: &[u8]) -> Result<()> {
     let declares = before.windows(15).any(|bytes| bytes == b"target_features");
     let all =
         declarable.into_iter().filter(|_| !declares).chain(others).chain(ON_DEMAND.map(|it| it.1));
-    let unused = all.fold(F::empty(), |unused, feature| {
+    let mut unused = all.fold(F::empty(), |unused, feature| {
         if validate_without(unused | feature, before).is_ok() { unused | feature } else { unused }
     });
+    if !unused.contains(F::REFERENCE_TYPES) {
+        // The validator counts the segment that declares functions for `ref.func` as bulk memory.
+        unused -= F::BULK_MEMORY - F::BULK_MEMORY_OPT;
+    }
     if unused.is_empty() { Ok(()) } else { validate_without(unused, after) }
 }
 
