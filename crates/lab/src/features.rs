@@ -66,7 +66,7 @@ pub fn check_none_added(before: &[u8], after: &[u8]) -> Result<()> {
     });
     if !unused.contains(F::REFERENCE_TYPES) {
         // The validator counts the segment that declares functions for `ref.func` as bulk memory.
-        unused -= F::BULK_MEMORY - F::BULK_MEMORY_OPT;
+        unused -= F::BULK_MEMORY;
     }
     if unused.is_empty() { Ok(()) } else { validate_without(unused, after) }
 }
