@@ -8,10 +8,15 @@ pub(crate) struct Levels {
     /// By function: more than that of each callee, unless the two lie on a cycle.
     pub heights: Vec<usize>,
     /// By function: a number that exactly the functions on a cycle with it share.
-    pub components: Vec<u32>,
+    components: Vec<u32>,
 }
 
 impl Levels {
+    /// Whether a direct call lies on a cycle of direct calls.
+    pub fn is_recursion(&self, caller: u32, callee: u32) -> bool {
+        self.components[caller as usize] == self.components[callee as usize]
+    }
+
     pub fn new(module: &Module<'_>) -> Levels {
         let mut callees = vec![Vec::new(); module.funcs.len()];
         for func in module.defined(IndexKind::Func) {

@@ -29,7 +29,13 @@ const MAX_HEIGHT: usize = 64;
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     let (calls, levels) = (only_calls(module), Levels::new(module));
-    let funcs = module.defined(IndexKind::Func).map(|func| func as u32);
+    // A thunk's frame at each level of a recursion would halve its depth.
+    let recurses = |func: u32| {
+        let mut refs = module.body(func as usize).code.refs.iter();
+        refs.any(|r| r.is_direct_call() && levels.is_recursion(func, r.index))
+    };
+    let funcs =
+        module.defined(IndexKind::Func).map(|func| func as u32).filter(|&func| !recurses(func));
     let candidates = repeats(funcs.map(|func| (outline(module, &levels, func), func)));
     let clusters_among = |funcs: Vec<u32>| {
         let scan = |func| Member::scan(module, func, calls[func as usize]);
@@ -73,10 +79,7 @@ fn only_calls(module: &Module<'_>) -> Vec<Option<usize>> {
 /// What similar functions have in common without decoding: their types, and their indices with a
 /// type in the place of each callee that may differ.
 fn outline(module: &Module<'_>, levels: &Levels, func: u32) -> (u32, Vec<(bool, u32)>) {
-    let may_differ = |callee: usize| {
-        levels.heights[callee] < MAX_HEIGHT
-            && levels.components[callee] != levels.components[func as usize]
-    };
+    let may_differ = |callee: usize| levels.heights[callee] < MAX_HEIGHT;
     let part = |r: &Ref| match r.is_direct_call() && may_differ(r.index as usize) {
         true => (true, module.funcs[r.index as usize].ty),
         false => (false, r.index),

@@ -33,6 +33,7 @@ mod seeds;
 mod select;
 
 use crate::Options;
+use crate::calls::Levels;
 use crate::features::Features;
 use crate::limits::MAX_DEFINITIONS;
 use crate::module::Module;
@@ -55,7 +56,9 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     let max_results = if multi_value { cost::MAX_RESULTS } else { 1 };
     let room = MAX_DEFINITIONS.saturating_sub(module.funcs.len().max(module.types.len()));
 
-    let listings: Vec<Listing> = funcs.par_iter().map(|&func| Listing::new(module, func)).collect();
+    let levels = Levels::new(module);
+    let listings: Vec<Listing> =
+        funcs.par_iter().map(|&func| Listing::new(module, &levels, func)).collect();
     let runs = frequency::of_functions(module, &listings);
     let candidates = search::candidates(&listings, &runs, max_results);
     let helpers = select::select(module, &listings, candidates, max_results, room);

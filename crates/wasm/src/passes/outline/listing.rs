@@ -6,6 +6,7 @@
 use super::cursor::MAX_LEN;
 use super::flow::{self, Heat, Locals};
 use super::frequency::Frequencies;
+use crate::calls::Levels;
 use crate::code::{BlockType, Decoder, Instr};
 use crate::module::Module;
 use crate::types::value_type;
@@ -147,7 +148,7 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub fn new(module: &Module<'_>, func: usize) -> Listing {
+    pub fn new(module: &Module<'_>, levels: &Levels, func: usize) -> Listing {
         let bytes = &module.body(func).code.bytes;
         let mut decoder = Decoder::new(bytes);
         let mut locals = module.func_type(func as u32).params.clone();
@@ -156,6 +157,8 @@ impl Listing {
         }
         let mut reader = Reader {
             module,
+            levels,
+            func,
             accesses: vec![0; locals.len()],
             locals,
             tokens: Vec::with_capacity(bytes.len() / 2 + 2),
@@ -224,6 +227,8 @@ struct Frame {
 
 struct Reader<'m> {
     module: &'m Module<'m>,
+    levels: &'m Levels,
+    func: usize,
     locals: Vec<Type>,
     /// The last access of each local.
     accesses: Vec<u32>,
@@ -371,7 +376,8 @@ impl Reader<'_> {
             }
             return is_tail_call;
         }
-        false
+        // A helper's frame at each level of a recursion would halve its depth.
+        inst.op == Op::Call && self.levels.is_recursion(self.func as u32, inst.index())
     }
 
     fn frame(&self, depth: u32) -> &Frame {
