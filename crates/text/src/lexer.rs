@@ -47,7 +47,7 @@ pub(crate) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
             _ if is_in_word(first) => (Some(Kind::Word), until(|c| !is_in_word(c))),
             _ => match punctuation(rest, first) {
                 Some((kind, len)) => (Some(kind), len),
-                None => return Err(span(first.len_utf8()).error(unexpected(first))),
+                None => return Err(unexpected(rest, first, span(first.len_utf8()))),
             },
         };
         match kind {
@@ -107,11 +107,19 @@ fn punctuation(rest: &str, first: char) -> Option<(Kind, usize)> {
     }
 }
 
-fn unexpected(c: char) -> String {
-    match c {
-        char::REPLACEMENT_CHARACTER | '\0' => "this is not text in UTF-8".into(),
-        '"' | '\'' => "there are no strings or characters; every value is an integer".into(),
-        _ => format!("`{}` has no meaning here", c.escape_debug()),
+fn unexpected(rest: &str, first: char, span: Span) -> Error {
+    match first {
+        char::REPLACEMENT_CHARACTER | '\0' => span.error("this is not text in UTF-8"),
+        '"' | '\'' => span.error("there are no strings or characters; every value is an integer"),
+        '\\' => span
+            .error("`\\` has no meaning here")
+            .help("a drawing of a graph is not read; write its edges with `goto` and `if`"),
+        _ if first == '…' || rest.starts_with("...") => {
+            span.error("an ellipsis has no meaning here").help(
+                "write out what it stands for; a phi has one operand for each edge into its block",
+            )
+        }
+        _ => span.error(format!("`{}` has no meaning here", first.escape_debug())),
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Program {
     pub arrays: Vec<String>,
     /// Whether calls number `procedures`, and not the functions of another front end's module.
     pub(crate) calls_its_own: bool,
+    /// The input that was added to choose the operands of a fragment's opening phis.
+    pub(crate) edge_input: Option<&'static str>,
 }
 
 /// A function with its names.
@@ -70,7 +72,10 @@ impl Program {
         }
         let syntax = parser::parse(source)?;
         if syntax.bodies.is_empty() {
-            return Err(Error::new("the text has no statements"));
+            let help = source
+                .contains("//")
+                .then(|| "all that follows `//` on a line is a comment".into());
+            return Err(Error { help, ..Error::new("the text has no statements") });
         }
         lower::lower(&syntax)
     }

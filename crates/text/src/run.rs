@@ -127,12 +127,17 @@ impl Program {
                 const SHOWN: usize = 8;
                 let inputs = &self.procedures[function as usize].inputs;
                 let missing = inputs.iter().filter(|name| options.setter(name).is_none());
-                let example: Vec<_> = missing.take(SHOWN).map(|name| format!("{name}=0")).collect();
+                let is_edge = |name: &str| self.edge_input == Some(name);
+                let setting = |name: &String| format!("{name}={}", u8::from(is_edge(name)));
+                let example: Vec<_> = missing.take(SHOWN).map(setting).collect();
                 let name = &inputs[index as usize];
-                Error::new(format!("the input `{name}` has no value")).help(format!(
-                    "a variable that is read before any assignment is an input; add `{}`",
-                    example.join(" ")
-                ))
+                let reason = if is_edge(name) {
+                    "the text starts with a phi, so this input chooses the operand, counting from 1"
+                } else {
+                    "a variable that is read before any assignment is an input"
+                };
+                Error::new(format!("the input `{name}` has no value"))
+                    .help(format!("{reason}; add `{}`", example.join(" ")))
             }
             Fault::StepLimit(_) => Error::new(fault.to_string())
                 .help("the loop may be endless; if not, raise the step limit"),

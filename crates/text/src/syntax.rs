@@ -103,4 +103,6 @@ impl<'a> Body<'a> {
 pub(crate) struct Syntax<'a> {
     pub bodies: Vec<Body<'a>>,
     pub nodes: PrimaryMap<Expr, (Node<'a>, Span)>,
+    /// The input that was added for a fragment that starts with a phi.
+    pub edge_input: Option<&'static str>,
 }

@@ -118,6 +118,19 @@ fn a_mistake_is_named_and_placed() {
         ("x = §99999999999999999999", "this number does not fit in 64 bits"),
         ("x = §017", "a leading zero means octal in C and decimal elsewhere; write 17 or 0o17"),
         ("x = 1 §@ 2", "`@` has no meaning here"),
+        (
+            "p = q    §p1 = q1",
+            "expected the end of the statement, found `p1`; put `;` between statements, or take one column of a listing at a time",
+        ),
+        (
+            "A: p = 1\n /  §\\",
+            "`\\` has no meaning here; a drawing of a graph is not read; write its edges with `goto` and `if`",
+        ),
+        (
+            "p2 = phi(p1, §...)",
+            "an ellipsis has no meaning here; write out what it stands for; a phi has one operand for each edge into its block",
+        ),
+        ("// A: p = 1", "the text has no statements; all that follows `//` on a line is a comment"),
         ("§break", "this is in no loop"),
         ("L: x = 1\n§L: x = 2", "the label `L` is defined twice"),
         ("goto §L1\nL2: return 1", "there is no label `L1`; did you mean `L2`?"),

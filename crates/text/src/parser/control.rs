@@ -164,7 +164,13 @@ impl<'a> Parser<'a> {
         if self.eat(b';') || self.at_end_of_statement() || self.at_keyword("while") {
             Ok(())
         } else {
-            Err(self.expected("the end of the statement"))
+            let error = self.expected("the end of the statement");
+            let assigns = self.at_name() && matches!(self.ahead(1).kind, Kind::Assign(_));
+            Err(if assigns || self.at_label() {
+                error.help("put `;` between statements, or take one column of a listing at a time")
+            } else {
+                error
+            })
         }
     }
 

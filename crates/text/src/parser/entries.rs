@@ -27,6 +27,7 @@ impl Parser<'_> {
         let is_whole = self.body.returns() || label.is_some_and(|label| self.body.jumps_to(label));
         let Some(name) = NAMES.into_iter().find(|name| !is_whole && !is_used(name)) else { return };
 
+        self.syntax.edge_input = Some(name);
         let target = label.unwrap_or(Label::After(u32::MAX));
         let fragment = std::mem::take(&mut self.body.statements);
         for number in 1..count as u64 {
