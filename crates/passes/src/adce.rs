@@ -64,15 +64,29 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     }
     let homes = f.homes();
     let (mut runs, mut edges_matter) = (f.block_table(false), f.block_table(false));
-    while let Some(user) = marks.pending.pop() {
-        let block = homes[user];
-        let mut need = |value| marks.mark(f, value, Some(user), observer);
-        f.args(user).iter().for_each(|&arg| need(arg));
-        if !std::mem::replace(&mut runs[block], true) {
-            controllers.get(block.as_u32()).iter().for_each(|&branch| need(f.terminator(branch)));
-        }
-        if f[user].op == Op::Phi && !std::mem::replace(&mut edges_matter[block], true) {
-            f.preds(block).iter().for_each(|edge| need(f.terminator(edge.block)));
+    // Marks wait for one backward walk to reach them. Following each chain of uses to its end would
+    // cross the whole function again and again, and miss the cache at every step.
+    let mut is_passed = f.value_table(false);
+    marks.pending.clear();
+    for next in f.blocks().rev().flat_map(|block| f.values(block).rev()) {
+        is_passed[next] = true;
+        marks.pending.extend(marks.live[next].then_some(next));
+        while let Some(user) = marks.pending.pop() {
+            if !is_passed[user] {
+                continue;
+            }
+            let block = homes[user];
+            let mut need = |value| marks.mark(f, value, Some(user), observer);
+            f.args(user).iter().for_each(|&arg| need(arg));
+            if !std::mem::replace(&mut runs[block], true) {
+                controllers
+                    .get(block.as_u32())
+                    .iter()
+                    .for_each(|&branch| need(f.terminator(branch)));
+            }
+            if f[user].op == Op::Phi && !std::mem::replace(&mut edges_matter[block], true) {
+                f.preds(block).iter().for_each(|edge| need(f.terminator(edge.block)));
+            }
         }
     }
 

@@ -26,6 +26,7 @@ use phial_ir::analysis::Changed;
 use phial_ir::{Block, Edge, Function, Inst, Op, Table, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::ops::Range;
 use terms::{Computations, Leaders, Number, Term, Terms};
 
 /// A phi at the end of a loop can give its header something to do in the next round.
@@ -49,6 +50,12 @@ struct Plan<'a> {
     insertions: Vec<(OnEdge, Value)>,
     inserted: FxHashMap<OnEdge, Value>,
     merges: Vec<Merge>,
+    /// Whether each expression that a block can anticipate has been given a phi.
+    is_merged: Vec<bool>,
+    /// For a join that had nothing on any edge, the part of `awaited` that it looked for. It has
+    /// nothing to do until one of those gets a phi.
+    idle: Table<Block, Option<Range<usize>>>,
+    awaited: Vec<Number>,
 }
 
 pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
@@ -63,6 +70,9 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
         return reshaped;
     };
     let mut plan = Plan {
+        is_merged: vec![false; terms.count()],
+        idle: f.block_table(None),
+        awaited: Vec::new(),
         terms,
         leaders,
         insertions: Vec::new(),
@@ -87,6 +97,26 @@ impl Plan<'_> {
             .or_else(|| self.inserted.get(&(edge.block, edge.index, number)).copied())
     }
 
+    /// Whether an edge into `block` has one of `numbers` that the block lacks. Most joins have nothing
+    /// to merge, which this sees without making new terms.
+    fn has_partial(&mut self, f: &Function, block: Block, numbers: &[Number]) -> bool {
+        let start = self.awaited.len();
+        for (i, &edge) in f.preds(block).iter().enumerate() {
+            let known = self.terms.translate(f, block, i, numbers, false).into_iter().zip(numbers);
+            for (there, number) in known.filter_map(|(there, &number)| Some((there?, number))) {
+                if self.on_edge(edge, there).is_none() {
+                    self.awaited.extend(((there as usize) < self.is_merged.len()).then_some(there));
+                } else if !self.leaders.on_entry(f, block, number) {
+                    self.awaited.truncate(start);
+                    self.idle[block] = None;
+                    return true;
+                }
+            }
+        }
+        self.idle[block] = Some(start..self.awaited.len());
+        false
+    }
+
     /// Makes each expression that `block` anticipates fully available there, if it is partly so.
     fn merge_at(
         &mut self,
@@ -94,20 +124,16 @@ impl Plan<'_> {
         block: Block,
         anticipated: &Table<Block, Vec<Number>>,
     ) {
+        let has_news =
+            |range: Range<usize>| self.awaited[range].iter().any(|&n| self.is_merged[n as usize]);
+        if !self.idle[block].clone().is_none_or(has_news) {
+            return;
+        }
         let (preds, numbers) = (SmallVec::<[Edge; 2]>::from(f.preds(block)), &anticipated[block]);
         if numbers.is_empty() || (preds.len() < 2 && f[block].phis.is_empty()) {
             return;
         }
-        // Most joins have nothing to merge, which can be seen without making new terms.
-        let has_any = |(i, &edge): (usize, &Edge)| {
-            let mut known =
-                self.terms.translate(f, block, i, numbers, false).into_iter().zip(numbers);
-            known.any(|(there, &number)| {
-                there.is_some_and(|n| self.on_edge(edge, n).is_some())
-                    && !self.leaders.on_entry(f, block, number)
-            })
-        };
-        if !preds.iter().enumerate().any(has_any) {
+        if !self.has_partial(f, block, numbers) {
             return;
         }
         let translated: SmallVec<[_; 2]> =
@@ -136,6 +162,7 @@ impl Plan<'_> {
             }
             let phi = f.make(Inst::new(Op::Phi, ty, 0), &[]);
             self.leaders.add(block, number, phi);
+            self.is_merged[number as usize] = true;
             self.merges.push(Merge { phi, block, number, operands });
         }
     }

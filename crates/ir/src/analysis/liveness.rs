@@ -34,6 +34,9 @@ pub struct LiveSolver {
     touched: Vec<u64>,
     /// A bit for each block whose predecessors have not seen its live-in mask.
     pending: Vec<u64>,
+    /// The words of both sets outside `first..end` are zero, so a local batch costs little.
+    first: usize,
+    end: usize,
 }
 
 fn mark(set: &mut [u64], block: Block) {
@@ -47,15 +50,24 @@ impl LiveSolver {
         LiveSolver {
             masks: f.block_table(Masks::default()),
             touched: words.clone(),
+            first: words.len(),
+            end: 0,
             pending: words,
         }
+    }
+
+    #[inline]
+    fn touch(&mut self, block: Block) {
+        mark(&mut self.touched, block);
+        self.first = self.first.min(block.index() / 64);
+        self.end = self.end.max(block.index() / 64 + 1);
     }
 
     /// Records that `block` defines these names.
     #[inline]
     pub fn define(&mut self, block: Block, names: u64) {
         self.masks[block].defs |= names;
-        mark(&mut self.touched, block);
+        self.touch(block);
     }
 
     /// Records that `block` reads these names, unless they are among its definitions so far.
@@ -67,7 +79,7 @@ impl LiveSolver {
             masks.live_in |= exposed;
             mark(&mut self.pending, block);
         }
-        mark(&mut self.touched, block);
+        self.touch(block);
     }
 
     /// Records that these names are needed on an edge out of `block`, as phi operands are. All the
@@ -81,10 +93,11 @@ impl LiveSolver {
     /// Propagates the reads backwards until nothing changes.
     pub fn solve(&mut self, f: &Function) {
         // Sweeping from the last block to the first settles forward edges in one round.
-        let mut resume = self.pending.len();
+        let mut resume = self.end;
         while resume > 0 {
-            let top = std::mem::take(&mut resume);
-            for word in (0..top).rev() {
+            let mut word = std::mem::take(&mut resume);
+            while word > self.first {
+                word -= 1;
                 while let Some(bit) = self.pending[word].checked_ilog2() {
                     self.pending[word] ^= 1 << bit;
                     let block = Block::new(word * 64 + bit as usize);
@@ -122,17 +135,19 @@ impl LiveSolver {
 
     /// The blocks where a name of this batch is defined, read or live, in layout order.
     pub fn blocks(&self) -> impl Iterator<Item = Block> + '_ {
-        let words = self.touched.iter().enumerate();
-        words.flat_map(|(word, &bits)| lanes(bits).map(move |bit| Block::new(word * 64 + bit)))
+        let words = (self.first..self.end).map(|word| (word, self.touched[word]));
+        words.flat_map(|(word, bits)| lanes(bits).map(move |bit| Block::new(word * 64 + bit)))
     }
 
     /// Forgets this batch.
     pub fn clear(&mut self) {
-        for (word, bits) in self.touched.iter_mut().enumerate() {
-            for bit in lanes(std::mem::take(bits)) {
+        for word in self.first..self.end {
+            for bit in lanes(std::mem::take(&mut self.touched[word])) {
                 self.masks[Block::new(word * 64 + bit)] = Masks::default();
             }
+            self.pending[word] = 0;
         }
+        (self.first, self.end) = (self.touched.len(), 0);
     }
 }
 

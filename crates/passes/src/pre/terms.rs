@@ -7,6 +7,7 @@ use phial_ir::analysis::DomTree;
 use phial_ir::{Block, Effects, Function, Inst, Op, Table, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::num::NonZeroU32;
 use std::ops::Index;
 
 /// A term's number is higher than those of its operands.
@@ -15,6 +16,10 @@ pub(super) type Number = u32;
 type Operands = SmallVec<[Number; 3]>;
 
 type Key = (Op, Type, u64, Operands);
+
+/// So many expressions hang from their highest operand, and only the rest are hashed. Most terms have
+/// few users, made at about the same time, so a search stays in the cache however large the function.
+const MAX_USERS: usize = 6;
 
 /// The same for both ways of writing an operator whose operands can be exchanged.
 fn key(inst: &Inst, mut operands: Operands) -> Key {
@@ -41,6 +46,16 @@ struct Entry {
     depth: u32,
     /// Through how many joins it was first translated; none if the function computes it as it is.
     joins: u32,
+    /// The latest expression that hangs from this term.
+    last_user: Option<NonZeroU32>,
+    /// The one before this that hangs from the same operand.
+    previous: Option<NonZeroU32>,
+}
+
+/// Where a term that has no number yet belongs.
+enum Vacancy {
+    Under(Number),
+    Hashed(Key),
 }
 
 pub(super) struct Terms<'a> {
@@ -85,11 +100,11 @@ pub(super) fn number<'a>(
 ) -> (Terms<'a>, Leaders<'a>, Computations) {
     let mut terms = Terms {
         doms,
-        entries: Vec::new(),
+        entries: Vec::with_capacity(f.value_count() / 2),
         by_key: FxHashMap::default(),
         by_value: f.value_table(0),
     };
-    let mut leaders = Leaders { doms, lists: Vec::new() };
+    let mut leaders = Leaders { doms, lists: Vec::with_capacity(terms.entries.capacity()) };
     let mut computations = Computations { all: Vec::new(), first: f.block_table(Vec::new()) };
     let anchoring = anchoring_effects(f);
     for &block in doms.preorder() {
@@ -110,8 +125,7 @@ pub(super) fn number<'a>(
                 _ if f[value].ty == Type::VOID => continue,
                 op => {
                     let depth = 2 * doms.position(block) + u32::from(op != Op::Phi);
-                    terms.entries.push(Entry { term: Term::Leaf(value), depth, joins: 0 });
-                    terms.entries.len() as Number - 1
+                    terms.push(Term::Leaf(value), depth, 0)
                 }
             };
         }
@@ -128,22 +142,55 @@ impl Index<Number> for Terms<'_> {
 }
 
 impl Terms<'_> {
+    fn push(&mut self, term: Term, depth: u32, joins: u32) -> Number {
+        self.entries.push(Entry { term, depth, joins, last_user: None, previous: None });
+        self.entries.len() as Number - 1
+    }
+
+    /// The number of the operator of `example` applied to `operands`.
+    fn find(&self, f: &Function, example: Value, operands: &[Number]) -> Result<Number, Vacancy> {
+        let wanted = || key(&f[example], Operands::from_slice(operands));
+        if let Some(&highest) = operands.iter().max() {
+            let (mut next, mut users) = (self.entries[highest as usize].last_user, 0);
+            while let Some(user) = next.map(NonZeroU32::get) {
+                let theirs = self.operands(user);
+                if operands.iter().all(|operand| theirs.contains(operand))
+                    && key(&f[self.example(user)], Operands::from_slice(theirs)) == wanted()
+                {
+                    return Ok(user);
+                }
+                (next, users) = (self.entries[user as usize].previous, users + 1);
+            }
+            if users < MAX_USERS {
+                return Err(Vacancy::Under(highest));
+            }
+        }
+        let key = wanted();
+        self.by_key.get(&key).copied().ok_or(Vacancy::Hashed(key))
+    }
+
     fn intern(&mut self, f: &Function, example: Value, operands: Operands, joins: u32) -> Number {
-        let inst = &f[example];
-        *self.by_key.entry(key(inst, operands.clone())).or_insert_with(|| {
-            let depth = operands
-                .iter()
-                .map(|&operand| self.entries[operand as usize].depth)
-                .max()
-                .unwrap_or(0);
-            let term = if inst.op.is_constant() {
-                Term::Constant(example)
-            } else {
-                Term::Expression { example, operands }
-            };
-            self.entries.push(Entry { term, depth, joins });
-            self.entries.len() as Number - 1
-        })
+        let vacancy = match self.find(f, example, &operands) {
+            Ok(number) => return number,
+            Err(vacancy) => vacancy,
+        };
+        let depths = operands.iter().map(|&operand| self.entries[operand as usize].depth);
+        let depth = depths.max().unwrap_or(0);
+        let term = if f[example].op.is_constant() {
+            Term::Constant(example)
+        } else {
+            Term::Expression { example, operands }
+        };
+        let number = self.push(term, depth, joins);
+        match vacancy {
+            Vacancy::Under(operand) => {
+                let last_user = &mut self.entries[operand as usize].last_user;
+                let previous = std::mem::replace(last_user, NonZeroU32::new(number));
+                self.entries[number as usize].previous = previous;
+            }
+            Vacancy::Hashed(key) => drop(self.by_key.insert(key, number)),
+        }
+        number
     }
 
     /// An instruction with the term's operator and type.
@@ -206,12 +253,14 @@ impl Terms<'_> {
                 Term::Leaf(phi) => Some(self.by_value[f.args(phi)[index]]),
                 _ => translated[numbers.binary_search(&operand).expect("operands come first")],
             };
-            let operands: Option<Operands> = self.operands(number).iter().map(operand).collect();
+            let mut operands = Operands::new();
+            self.operands(number).iter().map_while(operand).for_each(|n| operands.push(n));
             let example = self.example(number);
-            translated.push(operands.and_then(|operands| match invents {
+            translated.push(match invents {
+                _ if operands.len() < self.operands(number).len() => None,
                 true => Some(self.intern(f, example, operands, self.joins(number) + 1)),
-                false => self.by_key.get(&key(&f[example], operands)).copied(),
-            }));
+                false => self.find(f, example, &operands).ok(),
+            });
         }
         translated
     }
