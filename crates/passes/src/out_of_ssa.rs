@@ -13,6 +13,7 @@
 
 mod colour;
 mod copies;
+mod merger;
 mod parallel_copy;
 mod ranges;
 mod timeline;

@@ -3,6 +3,7 @@
 //! Two values interfere where both are live with different contents, so a copy never interferes with
 //! its source. The versions of one source variable go first, since they rarely interfere.
 
+use super::merger::Merger;
 use super::timeline::UNNAMED;
 use super::{Range, Ranges, Timeline};
 use phial_ir::analysis::Groups;
@@ -136,24 +137,20 @@ impl Webs {
         let mut edges = vec![0u32; self.web_of.len()];
         affinities.iter().for_each(|a| edges[a.source as usize] += 1);
         affinities.sort_by_key(|a| (!a.same_variable, std::cmp::Reverse(edges[a.source as usize])));
-        let mut interfering = FxHashSet::default();
+        let (mut interfering, mut merger) = (FxHashSet::default(), Merger::new(&mut self.ranges));
         for Affinity { target, source, .. } in affinities {
             let (a, b) = (find(&mut self.web_of, target), find(&mut self.web_of, source));
             let (first, second) = (a.min(b) as usize, a.max(b) as usize);
             if a == b || interfering.contains(&(first, second)) {
                 continue;
             }
-            if self.ranges[first].interferes(&self.ranges[second]) {
+            if merger.merge(first, second) {
+                self.web_of[second] = first as u32;
+            } else {
                 interfering.insert((first, second));
-                continue;
             }
-            if self.ranges[first].as_slice().len() < self.ranges[second].as_slice().len() {
-                self.ranges.swap(first, second);
-            }
-            let fewer = std::mem::take(&mut self.ranges[second]);
-            self.ranges[first].add(fewer.as_slice());
-            self.web_of[second] = first as u32;
         }
+        merger.finish();
         // A web's name is its lowest, so one pass flattens the forest.
         for name in 0..self.web_of.len() {
             self.web_of[name] = self.web_of[self.web_of[name] as usize];
