@@ -1,8 +1,7 @@
 //! Reading and editing the control-flow graph. Every edit keeps both ends of each edge, and the
 //! phi operands, in step.
 
-use crate::{Block, BlockData, Edge, Function, Inst, Op, PackedOption, Value};
-use cranelift_entity::PrimaryMap;
+use crate::{Block, BlockData, Edge, EntityRef, Function, Inst, Op, PackedOption, Value};
 
 impl Function {
     /// The edges into a block.
@@ -114,14 +113,23 @@ impl Function {
         for block in self.blocks().filter(|&block| renamed[block].is_none()) {
             self.remove_successors(block);
         }
-        let mut blocks = PrimaryMap::with_capacity(order.len());
-        for &block in order {
-            let mut data = std::mem::take(&mut self[block]);
+        // The blocks are swapped into place, since a second array of them costs more in page faults.
+        let mut blocks = Vec::from(std::mem::take(&mut self.blocks));
+        let (mut sources, mut targets) = (order.to_vec(), renamed.clone());
+        for position in 0..order.len() {
+            let (source, displaced) = (sources[position], targets[Block::new(position)]);
+            blocks.swap(position, source.index());
+            targets[source] = displaced;
+            if let Some(displaced) = displaced.expand() {
+                sources[displaced.index()] = source;
+            }
+            let data = &mut blocks[position];
             data.preds.iter_mut().for_each(|edge| edge.block = renamed[edge.block].unwrap());
             data.succs.iter_mut().for_each(|edge| edge.block = renamed[edge.block].unwrap());
-            blocks.push(data);
         }
-        self.blocks = blocks;
+        blocks.truncate(order.len());
+        blocks.shrink_to(2 * order.len());
+        self.blocks = blocks.into();
         for clause in self.regions.values_mut().flat_map(|region| &mut region.clauses) {
             clause.pad = clause.pad.expand().and_then(|pad| renamed[pad].expand()).into();
         }

@@ -267,6 +267,41 @@ impl Function {
         resolve_all(&mut self.insts, &mut self.operands);
     }
 
+    /// Forgets the values that are in no block, and renumbers the rest in the same order, so that
+    /// tables of values are dense again. Gives the old number of each. No operand may be an alias.
+    pub fn compact_values(&mut self) -> Table<Value, Value> {
+        let mut renamed = self.value_table(PackedOption::<Value>::default());
+        for block in self.blocks() {
+            self.values(block).for_each(|value| renamed[value] = value.into());
+        }
+        let kept: Vec<Value> = self.insts.keys().filter(|&old| renamed[old].is_some()).collect();
+        for (new, &old) in self.insts.keys().zip(&kept) {
+            renamed[old] = new.into();
+        }
+        let rename = |old: Value| renamed[old].expect("an operand is in a block");
+        let mut operands = Vec::with_capacity(self.operands.capacity());
+        for (new, &old) in self.insts.keys().zip(&kept) {
+            let mut inst = Inst { first_arg: operands.len() as u32, ..self[old] };
+            operands.extend(self.args(old).iter().map(|&arg| rename(arg)));
+            if inst.op == Op::Phi {
+                // It has no spare room any more.
+                inst.imm = 0;
+            }
+            (self[new], self.origins[new]) = (inst, self.origins[old]);
+        }
+        let mut insts = Vec::from(std::mem::take(&mut self.insts));
+        insts.truncate(kept.len());
+        (self.insts, self.operands) = (insts.into(), operands);
+        self.origins.resize(kept.len());
+        for data in self.blocks.values_mut() {
+            data.phis.iter_mut().chain(&mut data.insts).for_each(|value| *value = rename(*value));
+        }
+        for namesake in self.namesakes.values_mut() {
+            *namesake = namesake.expand().and_then(|old| renamed[old].expand()).into();
+        }
+        kept.into()
+    }
+
     /// The bits of a value that is a constant number.
     #[inline]
     pub fn number(&self, value: Value) -> Option<u64> {

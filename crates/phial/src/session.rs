@@ -65,8 +65,14 @@ impl Session {
 
     /// Builds pruned SSA form if need be, and runs the passes.
     pub fn run_passes(&mut self, schedule: &Schedule) -> Result<(), Error> {
+        // Construction leaves a gap for each read and write of a variable, which would slow every
+        // pass. Closing them renumbers values, so it is done only to those that no caller has seen.
+        let compacts = !self.is_in_ssa && !schedule.passes().is_empty();
         self.ensure_ssa()?;
         for index in self.functions() {
+            if compacts {
+                self.program.procedures[index].compact();
+            }
             check_exit(&self.program.procedures[index].body, schedule)?;
             let mut cx = text_context();
             for &pass in schedule.passes() {

@@ -126,6 +126,16 @@ impl Names {
         self.values_seen = Some(f.value_count());
     }
 
+    /// Follows [`Function::compact_values`], which gave these `old` numbers.
+    pub(crate) fn renumber_values(&mut self, old: &Table<Value, Value>) {
+        for (new, &old) in old.iter().enumerate() {
+            self.values[Value::new(new)] = std::mem::take(&mut self.values[old]);
+        }
+        // The names of the values that went are past the end now.
+        self.values.resize(old.len());
+        self.values_seen = self.values_seen.map(|_| old.len());
+    }
+
     fn name_variables(&mut self, f: &Function) {
         for var in f.vars.keys() {
             if self.variable(var).is_none() {

@@ -124,6 +124,13 @@ impl Procedure {
         self.name.as_deref().unwrap_or("main")
     }
 
+    /// Renumbers the values without gaps, keeping their names, which must be up to date. Gates and
+    /// notes are dropped.
+    pub fn compact(&mut self) {
+        (self.gates, self.notes) = Default::default();
+        self.names.renumber_values(&self.body.compact_values());
+    }
+
     /// Names whatever a pass has made. Call it after each, so that a name outlasts later passes.
     pub fn name_new_entities(&mut self) {
         self.names.name_blocks(&mut self.body);
