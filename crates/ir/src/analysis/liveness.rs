@@ -5,7 +5,7 @@
 //! is live, which is fast in both cases.
 
 use super::Groups;
-use crate::{Block, EntityRef, Function, Op, Table, Value, Var};
+use crate::{Block, EntityRef, Function, Op, PackedOption, Table, Value, Var};
 
 /// How many names the solver takes at once. Each is one bit of a mask.
 pub const LANES: usize = 64;
@@ -25,6 +25,9 @@ struct Masks {
     defs: u64,
     live_in: u64,
     live_out: u64,
+    /// The first and last predecessor, once they are known to be the only ones. They outlast the
+    /// batch, so that a sweep over a large function reads this table and not the far larger blocks.
+    preds: [PackedOption<Block>; 2],
 }
 
 /// Solves liveness for one batch of names after another.
@@ -44,7 +47,7 @@ fn mark(set: &mut [u64], block: Block) {
 }
 
 impl LiveSolver {
-    /// A solver for the blocks of `f`, with an empty batch.
+    /// A solver for the blocks of `f`, with an empty batch. No edge may change while it is in use.
     pub fn new(f: &Function) -> LiveSolver {
         let words = vec![0; f.block_count().div_ceil(64)];
         LiveSolver {
@@ -102,12 +105,22 @@ impl LiveSolver {
                     self.pending[word] ^= 1 << bit;
                     let block = Block::new(word * 64 + bit as usize);
                     let names = self.masks[block].live_in;
-                    for edge in f.preds(block) {
-                        if names & !self.masks[edge.block].live_out != 0 {
-                            self.read_at_end(edge.block, names);
-                            if edge.block.index() / 64 > word {
-                                resume = resume.max(edge.block.index() / 64 + 1);
+                    let preds = self.masks[block].preds.map(PackedOption::expand);
+                    let mut reach = |pred: Block| {
+                        if names & !self.masks[pred].live_out != 0 {
+                            self.read_at_end(pred, names);
+                            if pred.index() / 64 > word {
+                                resume = resume.max(pred.index() / 64 + 1);
                             }
+                        }
+                    };
+                    if let [Some(first), Some(last)] = preds {
+                        reach(first);
+                        reach(last);
+                    } else {
+                        f.preds(block).iter().for_each(|edge| reach(edge.block));
+                        if let &([first @ last] | [first, last]) = f.preds(block) {
+                            self.masks[block].preds = [first.block.into(), last.block.into()];
                         }
                     }
                 }
@@ -143,7 +156,8 @@ impl LiveSolver {
     pub fn clear(&mut self) {
         for word in self.first..self.end {
             for bit in lanes(std::mem::take(&mut self.touched[word])) {
-                self.masks[Block::new(word * 64 + bit)] = Masks::default();
+                let masks = &mut self.masks[Block::new(word * 64 + bit)];
+                *masks = Masks { preds: masks.preds, ..Masks::default() };
             }
             self.pending[word] = 0;
         }
