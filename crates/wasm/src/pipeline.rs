@@ -23,9 +23,8 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("simplify-globals", "123sz"),
     // Twins are optimized once, and not inlined as if each had one caller.
     ("merge-identical", "123sz"),
-    // Before inlining, which puts several frames in a function and makes similar functions differ.
+    // Before inlining, which puts several frames in a function.
     ("promote-frames", "123sz"),
-    ("merge-similar,remove-unused", "sz"),
     ("summarize,trim-signatures,inline", "23sz"),
     ("thread-jumps", "123sz"),
     // Constants go first, as they delete code. Dead stores leave dead operands, and the last clean-up
@@ -47,6 +46,7 @@ const SCHEDULE: &[(&str, &str)] = &[
     ("simplify-globals", "23sz"),
     ("remove-unused", "123sz"),
     ("merge-identical", "123sz"),
+    // Before inlining it would save 5% more of a debug build, which would then run 15% slower.
     ("merge-similar", "sz"),
     ("remove-unused", "sz"),
     ("outline", "z"),
