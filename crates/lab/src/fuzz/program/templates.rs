@@ -60,7 +60,6 @@ const INTEGER: &[&str] = &[
     "<T> T.const {0,0,-1} T.const {1,7} <rare> select T.{div,rem}_{s,u}",
     "<at> T.{load,load,load8_s,load8_u,load16_s,load16_u} <off>",
     "<at> T.load <off>",
-    "i32.const 8 T.load <at> <T> T.{store,store8,store16} <off> i32.const 8 T.load T.sub",
     "<at> i32.const -8 i32.and <T> T.atomic.rmw.{add,xor,xchg}",
     "<f32> T.trunc_sat_f32_{s,u}",
     "<f64> T.trunc_sat_f64_{s,u}",
