@@ -169,6 +169,8 @@ pub fn eval(op: Op, args: &[u64]) -> Result<u64, EvalError> {
         WordLe => a as i64 <= b as i64,
         WordGe => a as i64 >= b as i64,
         WordDiv => (a as i64).wrapping_div(nonzero(b)? as i64),
+        I64MulHighS => ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u64,
+        I64MulHighU => ((u128::from(a) * u128::from(b)) >> 64) as u64,
         I32WrapI64 => a as u32,
         I64ExtendI32U => a as u32,
         I64ExtendI32S => i64::from(a as i32),

@@ -69,6 +69,15 @@ operators! {
     // Leaves a fragment by the exit that the immediate numbers, yielding the operands.
     Exit "exit" NONE One(Number) [..] VOID [TERMINATOR];
 
+    // Machine code. No Wasm function holds these.
+    // The address of a symbol, or of an area of the stack frame, plus a signed offset.
+    Address "address" NONE Two(Number, Number) [] I64 [];
+    Frame "frame" NONE Two(Number, Number) [] I64 [];
+    // The upper half of the 128-bit product.
+    I64MulHighS "i64.mul_high_s" NONE Bare [I64 I64] I64 [] swap I64MulHighS;
+    I64MulHighU "i64.mul_high_u" NONE Bare [I64 I64] I64 [] swap I64MulHighU;
+    VaStart "va_start" NONE Bare [I64] VOID [WRITE_MEMORY];
+
     // Wasm 1.0
     Call "call" 0x10 One(Func) [..] ANY [CALL];
     CallIndirect "call_indirect" 0x11 Two(Type, Table) [..] ANY [CALL];

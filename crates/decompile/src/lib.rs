@@ -1,0 +1,8 @@
+//! Decompiles machine code, WebAssembly and register listings to C that compiles again.
+//!
+//! Each front end makes a [`Unit`](unit::Unit), and one writer turns any unit into C.
+
+mod identifiers;
+pub mod unit;
+
+pub use identifiers::Identifiers;
