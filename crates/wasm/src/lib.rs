@@ -19,6 +19,7 @@ mod limits;
 mod lower;
 mod module;
 mod optimize;
+mod options;
 mod passes;
 mod pipeline;
 mod report;
@@ -28,7 +29,8 @@ mod validate;
 
 pub use error::Error;
 pub use inspect::function;
-pub use optimize::{Optimized, Options, optimize};
+pub use optimize::{Optimized, optimize};
+pub use options::Options;
 pub use pipeline::{Level, Pipeline, UnknownPass};
 pub use report::{Report, ReportRow};
 pub use text::to_text;
