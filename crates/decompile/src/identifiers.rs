@@ -24,6 +24,7 @@ pub struct Identifiers {
 impl Default for Identifiers {
     fn default() -> Identifiers {
         let reserved = RESERVED.split_whitespace().map(String::from);
+        let reserved = reserved.chain(crate::runtime::names().iter().cloned());
         Identifiers { taken: reserved.map(|word| (word, 1)).collect() }
     }
 }
