@@ -57,7 +57,8 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     let (mut marks, observer) = (Marks::new(f), &mut cx.observer);
     for block in f.blocks() {
         let (&terminator, body) = f[block].insts.split_last().expect("a block has a terminator");
-        let observable = body.iter().filter(|&&value| f[value].effects.is_observable());
+        let observable =
+            body.iter().filter(|&&value| cx.target.possible(f[value].effects).is_observable());
         for &value in observable.chain(exits[block].then_some(&terminator)) {
             marks.mark(f, value, None, observer);
         }

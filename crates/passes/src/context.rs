@@ -1,10 +1,10 @@
 //! What a pass gets besides the function: cached analyses, the target, and someone to tell.
 
 use crate::Event;
-use phial_ir::Function;
 use phial_ir::analysis::Analyses;
+use phial_ir::{Effects, Function};
 
-/// The operators that rewrites may introduce, beyond Wasm 1.0's.
+/// The operators that rewrites may introduce, beyond Wasm 1.0's, and what they may assume.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Target {
     /// `extend8_s` and its kin.
@@ -14,6 +14,19 @@ pub struct Target {
     /// The output is three-address text, for people to read. Rewrites keep to its operators and
     /// reduce no strength, a constant has a name or is a literal, and loops may change shape.
     pub text: bool,
+    /// The program never traps. An instruction that may trap can then go, but it still cannot move
+    /// to where it would.
+    pub traps_never_happen: bool,
+    /// The program never touches the first 1024 bytes of its first memory.
+    pub low_memory_unused: bool,
+}
+
+impl Target {
+    /// Those of an instruction's effects that can happen where it stands.
+    #[inline]
+    pub fn possible(self, effects: Effects) -> Effects {
+        if self.traps_never_happen { effects - Effects::TRAP } else { effects }
+    }
 }
 
 /// Receives the decisions of the passes.

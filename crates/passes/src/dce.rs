@@ -47,7 +47,8 @@ impl Marks {
 pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     let mut marks = Marks::new(f);
     for block in f.blocks() {
-        for &value in f[block].insts.iter().filter(|&&value| f[value].effects.is_observable()) {
+        let stays = |&&value: &&Value| cx.target.possible(f[value].effects).is_observable();
+        for &value in f[block].insts.iter().filter(stays) {
             marks.mark(f, value, None, &mut cx.observer);
         }
     }

@@ -38,7 +38,8 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
         for &value in
             f[block].insts.iter().rev().skip(1).filter(|&&value| !f[value].effects.is_empty())
         {
-            let is_safe = in_bounds[value] || !f[value].effects.intersects(Effects::EXITS);
+            let may_exit = cx.target.possible(f[value].effects).intersects(Effects::EXITS);
+            let is_safe = in_bounds[value] || !may_exit;
             let place = Place::of(f, value);
             match place.filter(|_| f[value].effects.intersects(Effects::WRITES)) {
                 Some(place) if is_safe && doomed.iter().any(|later| later.covers(place)) => {

@@ -9,7 +9,9 @@ use crate::lower::lower;
 use crate::module::{Body, Module};
 use crate::{Error, Options, Report};
 use phial_ir::{Function, IndexKind, verify};
-use phial_passes::{Context, Copies, Pass, Placement, Target, into_ssa_within, thread_jumps};
+use phial_passes::{
+    Context, Copies, Pass, Placement, Target, into_ssa_within, prune_traps, thread_jumps,
+};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 
@@ -35,9 +37,13 @@ pub(crate) fn optimize_functions(
         let mut funcs: Vec<usize> = module.defined(IndexKind::Func).filter(is_due).collect();
         // Largest first, so that no thread is left alone with a giant at the end.
         funcs.sort_by_key(|&func| Reverse(module.body(func).code.bytes.len()));
+        let size = |&func: &usize| module.body(func).code.bytes.len();
+        options.begin("functions", funcs.iter().map(size).sum());
         let job = |&func: &usize| {
             let mut trip = Trip { module, plan: &plan, func, options, report: Report::default() };
-            (func, trip.run(early, passes), trip.report)
+            let result = trip.run(early, passes);
+            options.progress.iter().for_each(|progress| progress.advance(size(&func)));
+            (func, result, trip.report)
         };
         let mut results: Vec<_> = funcs.iter().par_bridge().map(job).collect();
         results.sort_unstable_by_key(|&(func, ..)| func);
@@ -100,7 +106,12 @@ impl Trip<'_> {
     ) -> Result<Option<(Body, u64)>, Error> {
         let (module, plan, func, options) = (self.module, self.plan, self.func, self.options);
         let mut cx = context(module);
+        cx.target.traps_never_happen = options.traps_never_happen;
+        cx.target.low_memory_unused = options.low_memory_unused;
         let mut f = self.step("lift", || lift(module, plan, func, true))?;
+        if options.traps_never_happen {
+            self.step("prune-traps", || prune_traps(&mut f));
+        }
         if early.contains(Early::THREAD_JUMPS) {
             self.step("thread-jumps", || thread_jumps(&mut f));
         }

@@ -19,7 +19,7 @@ use crate::code::{BlockType, Code};
 use crate::features::Features;
 use crate::types::value_type;
 use phial_ir::{Effects, IndexKind, Inst, Op, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::ops::{Index, IndexMut, Range};
 use wasmparser::{
@@ -159,6 +159,8 @@ pub(crate) struct Module<'a> {
     /// For each function that has been through SSA, a bit for each of its first parameters whose
     /// value is never used, though its local may be.
     pub dead_params: FxHashMap<usize, u64>,
+    /// The functions that the caller forbids to inline.
+    pub no_inline: FxHashSet<usize>,
     /// The first type of each distinct recursion group, by its encoding.
     groups: FxHashMap<Vec<u8>, u32>,
 }

@@ -3,8 +3,12 @@
 use crate::functions::optimize_functions;
 use crate::module::Module;
 use crate::pipeline::Stage;
-use crate::{Error, Options, Report, component, text, validate};
+use crate::prepare::prepare;
+use crate::{Error, Options, Report, component, text};
 use wasmparser::Parser;
+
+/// [`Options::converge`] stops after this many rounds.
+const MAX_ROUNDS: usize = 8;
 
 /// The result of [`optimize`].
 #[derive(Clone, Debug, Default)]
@@ -31,8 +35,9 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
                 })?,
                 false => optimize_module(binary, options, &mut out)?,
             };
-            let checked = out.report.time("validate", || validate::check(&out.bytes));
-            checked.map_err(|error| Error::internal(format!("the output is invalid: {error}")))?;
+            options.begin("validate", 0);
+            let forbidden = options.forbidden_features();
+            out.report.time("validate", || forbidden.check_absent(binary, &out.bytes))?;
             if !options.report {
                 out.report = Report::default();
             }
@@ -55,7 +60,10 @@ fn optimize_module(
     out: &mut Optimized,
 ) -> Result<Vec<u8>, Error> {
     let mut report = Report::default();
+    let mut declarations = Vec::new();
+    options.begin("read", 0);
     let mut module = report.time("read", || Module::read(binary))?;
+    prepare(&mut module, options, &mut declarations);
     report.measure(module.code_size());
     let mut warn = |warning: String| {
         if !out.warnings.contains(&warning) {
@@ -63,20 +71,38 @@ fn optimize_module(
         }
     };
     drop_stale_sections(&mut module, options, &mut warn);
-    for stage in options.passes.clone().unwrap_or_else(|| options.level.pipeline()).stages {
-        match stage {
-            Stage::Module(pass) => {
-                report.time(pass.name, || (pass.run)(&mut module, options));
-                report.measure(module.code_size());
-            }
-            Stage::Functions(early, passes) => {
-                optimize_functions(&mut module, early, &passes, options, &mut report)?
-            }
+    for _ in 0..if options.converge { MAX_ROUNDS } else { 1 } {
+        let before = module.code_size();
+        run_passes(&mut module, options, &mut report)?;
+        if module.code_size() >= before {
+            break;
         }
     }
+    options.begin("write", 0);
     let bytes = report.time("write", || module.write(&mut warn)).map_err(Error::internal)?;
     out.report.add(report);
     Ok(bytes)
+}
+
+/// Runs the pipeline once.
+fn run_passes(
+    module: &mut Module<'_>,
+    options: &Options,
+    report: &mut Report,
+) -> Result<(), Error> {
+    for stage in options.pipeline().stages {
+        match stage {
+            Stage::Module(pass) => {
+                options.begin(pass.name, 0);
+                report.time(pass.name, || (pass.run)(module, options));
+                report.measure(module.code_size());
+            }
+            Stage::Functions(early, passes) => {
+                optimize_functions(module, early, &passes, options, report)?
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Drops the sections that point into the code, which would no longer be true, and the names unless

@@ -1,6 +1,6 @@
 //! What a caller can ask of the optimizer.
 
-use crate::{Level, Pipeline};
+use crate::{Emscripten, Features, Level, PassName, Pipeline, Progress};
 use std::num::NonZeroUsize;
 
 /// What [`optimize`](crate::optimize()) does.
@@ -11,6 +11,21 @@ pub struct Options {
     pub level: Level,
     /// Exactly these passes. No function then keeps its original body for being smaller.
     pub passes: Option<Pipeline>,
+    /// Passes to run even if the level has none of them, where the higher levels run them.
+    pub extra_passes: Vec<PassName>,
+    /// Passes to leave out, wherever they would run.
+    pub skipped_passes: Vec<PassName>,
+    /// Run the passes again for as long as that makes the code smaller.
+    pub converge: bool,
+    /// Never inline a function whose name matches one of these, in which `*` is any text.
+    pub no_inline: Vec<String>,
+    /// The features that the output must not use, and that `target_features` no longer declares.
+    /// It is an error if the program cannot do without one.
+    pub disabled_features: Features,
+    /// Drop the custom sections whose name matches one of these, in which `*` is any text.
+    pub strip_sections: Vec<String>,
+    /// Remove the exports and the data that only `emcc` reads.
+    pub emscripten: Option<Emscripten>,
     /// How many threads work; by default, those of the current `rayon` pool. The output is the same.
     pub threads: Option<NonZeroUsize>,
     /// Keep the name section, unless `strip_debug` is set.
@@ -20,9 +35,39 @@ pub struct Options {
     /// Assume that nothing touches a function's frame on LLVM's shadow stack but through an address
     /// that the function made. A garbage collector that scans the stack breaks this.
     pub private_stack_frames: bool,
+    /// Assume that the program never traps. Code that can only trap goes, and so does code whose
+    /// only effect is that it may. Nothing is moved to where it could trap anew.
+    pub traps_never_happen: bool,
+    /// Assume that the program never touches the first 1024 bytes of the first memory.
+    pub low_memory_unused: bool,
+    /// Assume that an imported memory starts as zeros.
+    pub zero_filled_memory: bool,
     /// Check the IR after each pass.
     pub verify: bool,
     /// Fill in [`Optimized::report`](crate::Optimized::report). Measuring the bytes after each pass
     /// takes extra time.
     pub report: bool,
+    /// A gauge to move as the work goes on.
+    pub progress: Option<Progress>,
+}
+
+impl Options {
+    /// The passes that one round runs.
+    pub(crate) fn pipeline(&self) -> Pipeline {
+        let all = match &self.passes {
+            Some(passes) => passes.clone().followed_by(&self.extra_passes),
+            None => self.level.pipeline_with(&self.extra_passes),
+        };
+        all.without(&self.skipped_passes)
+    }
+
+    /// The features that the output must not use.
+    pub(crate) fn forbidden_features(&self) -> Features {
+        self.disabled_features
+    }
+
+    /// Says on the gauge that a step starts, and how many bytes of code it will count.
+    pub(crate) fn begin(&self, step: &'static str, bytes: usize) {
+        self.progress.iter().for_each(|progress| progress.begin(step, bytes));
+    }
 }

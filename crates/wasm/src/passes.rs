@@ -1,6 +1,7 @@
 //! The table of passes over a whole module.
 
 mod direct_calls;
+pub(crate) mod emscripten;
 mod grouping;
 mod merge_identical;
 mod merge_similar;

@@ -82,17 +82,34 @@ impl Level {
 
     /// The passes that this level runs.
     pub fn pipeline(self) -> Pipeline {
+        self.pipeline_with(&[])
+    }
+
+    /// The passes of this level, and those of `extras` that it lacks: one over the module wherever
+    /// any level runs it, another at its first place, and last those that no level runs.
+    pub(crate) fn pipeline_with(self, extras: &[PassName]) -> Pipeline {
         let rank = match self {
-            Level::O0 => return Pipeline { stages: Vec::new() },
+            Level::O0 => '0',
             Level::O1 => '1',
             Level::O2 => '2',
             Level::O3 | Level::O4 => '3',
             Level::Os => 's',
             Level::Oz => 'z',
         };
-        let passes = SCHEDULE.iter().filter(|(_, levels)| levels.contains(rank));
-        let names: Vec<&str> = passes.map(|&(name, _)| name).collect();
-        names.join(",").parse().expect("the schedule names known passes")
+        let schedule = SCHEDULE.iter().flat_map(|&(names, levels)| {
+            names.split(',').map(move |name| (PassName(name), levels.contains(rank)))
+        });
+        let lacks = |&name: &PassName| !schedule.clone().any(|row| row == (name, true));
+        let missing: Vec<PassName> = extras.iter().copied().filter(lacks).collect();
+        let (mut pipeline, mut pending) = (Pipeline { stages: Vec::new() }, missing.clone());
+        for (name, is_due) in schedule {
+            let wanted = if name.over_module().is_some() { &missing } else { &pending };
+            if is_due || wanted.contains(&name) {
+                pipeline.push(name);
+                pending.retain(|&other| other != name);
+            }
+        }
+        pipeline.followed_by(&pending)
     }
 
     pub(crate) fn favours_speed(self) -> bool {
@@ -133,6 +150,42 @@ impl Pipeline {
         let early = EARLY_PASSES.iter().map(|&(name, _, summary)| (name, summary));
         early.chain(in_ssa.map(|pass| (pass.name, pass.summary))).chain(over_modules)
     }
+
+    fn push(&mut self, name: PassName) {
+        if let Some(pass) = name.over_module() {
+            return self.stages.push(Stage::Module(pass));
+        }
+        let (early, pass) = (name.early(), Pass::named(name.0));
+        match self.stages.last_mut() {
+            Some(Stage::Functions(flags, passes)) if early != Early::REVISIT => {
+                *flags |= early;
+                passes.extend(pass);
+            }
+            _ => self.stages.push(Stage::Functions(early, pass.into_iter().collect())),
+        }
+    }
+
+    pub(crate) fn followed_by(mut self, names: &[PassName]) -> Pipeline {
+        names.iter().for_each(|&name| self.push(name));
+        self
+    }
+
+    pub(crate) fn without(mut self, names: &[PassName]) -> Pipeline {
+        let skipped_early: Early = names.iter().map(|name| name.early()).collect();
+        self.stages.retain_mut(|stage| match stage {
+            Stage::Module(pass) => !names.contains(&PassName(pass.name)),
+            // A second trip is skipped as a whole.
+            Stage::Functions(early, _) if (*early & skipped_early).contains(Early::REVISIT) => {
+                false
+            }
+            Stage::Functions(early, passes) => {
+                *early -= skipped_early;
+                passes.retain(|pass| !names.contains(&PassName(pass.name)));
+                true
+            }
+        });
+        self
+    }
 }
 
 /// A list of passes names one that does not exist.
@@ -145,32 +198,37 @@ pub struct UnknownPass {
     pub nearest: &'static str,
 }
 
+/// The name of a pass that applies to Wasm. It parses from text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PassName(&'static str);
+
+impl PassName {
+    fn over_module(self) -> Option<&'static ModulePass> {
+        MODULE_PASSES.iter().find(|pass| pass.name == self.0)
+    }
+
+    fn early(self) -> Early {
+        EARLY_PASSES.iter().find(|row| row.0 == self.0).map_or(Early::empty(), |row| row.1)
+    }
+}
+
+impl FromStr for PassName {
+    type Err = UnknownPass;
+
+    fn from_str(name: &str) -> Result<PassName, UnknownPass> {
+        let names = || Pipeline::known_passes().map(|(name, _)| name).chain(["none"]);
+        names().find(|&known| known == name).map(PassName).ok_or_else(|| {
+            let nearest = names().min_by_key(|known| strsim::levenshtein(known, name));
+            UnknownPass { name: name.into(), nearest: nearest.unwrap_or("none") }
+        })
+    }
+}
+
 impl FromStr for Pipeline {
     type Err = UnknownPass;
 
     fn from_str(list: &str) -> Result<Pipeline, UnknownPass> {
-        let mut stages = Vec::new();
-        for name in list.split(',').map(str::trim) {
-            if let Some(pass) = MODULE_PASSES.iter().find(|pass| pass.name == name) {
-                stages.push(Stage::Module(pass));
-                continue;
-            }
-            let pass = Pass::named(name).filter(|pass| !pass.leaves_ssa);
-            let early =
-                EARLY_PASSES.iter().find(|row| row.0 == name).map_or(Early::empty(), |row| row.1);
-            if pass.is_none() && early.is_empty() && name != "none" {
-                let names = Pipeline::known_passes().map(|(name, _)| name).chain(["none"]);
-                let nearest = names.min_by_key(|known| strsim::levenshtein(known, name));
-                return Err(UnknownPass { name: name.into(), nearest: nearest.unwrap_or("none") });
-            }
-            match stages.last_mut() {
-                Some(Stage::Functions(flags, passes)) if early != Early::REVISIT => {
-                    *flags |= early;
-                    passes.extend(pass);
-                }
-                _ => stages.push(Stage::Functions(early, pass.into_iter().collect())),
-            }
-        }
-        Ok(Pipeline { stages })
+        let names: Result<Vec<_>, _> = list.split(',').map(|name| name.trim().parse()).collect();
+        Ok(Pipeline { stages: Vec::new() }.followed_by(&names?))
     }
 }

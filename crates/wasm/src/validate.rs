@@ -12,10 +12,18 @@ use wasmparser::{
 /// reported, whatever the threads do.
 pub(crate) fn validate<'a, T: Send>(
     bytes: &'a [u8],
+    section: impl FnMut(Payload<'a>) -> Result<()>,
+    body: impl Fn(&FunctionBody<'a>) -> T + Sync,
+) -> Result<Vec<T>> {
+    validate_with(bytes, ACCEPTED, section, body)
+}
+
+fn validate_with<'a, T: Send>(
+    bytes: &'a [u8],
+    mut features: WasmFeatures,
     mut section: impl FnMut(Payload<'a>) -> Result<()>,
     body: impl Fn(&FunctionBody<'a>) -> T + Sync,
 ) -> Result<Vec<T>> {
-    let mut features = ACCEPTED;
     if Parser::is_component(bytes) {
         let proposals = WasmFeatures::all().iter_names().filter(|(name, _)| name.starts_with("CM"));
         features |= proposals.fold(WasmFeatures::COMPONENT_MODEL, |all, (_, flag)| all | flag);
@@ -44,5 +52,10 @@ pub(crate) fn validate<'a, T: Send>(
 
 /// Only validates.
 pub(crate) fn check(bytes: &[u8]) -> Result<()> {
-    validate(bytes, |_| Ok(()), |_| ()).map(drop)
+    check_with(bytes, ACCEPTED)
+}
+
+/// Only validates, with just these features for the core modules.
+pub(crate) fn check_with(bytes: &[u8], features: WasmFeatures) -> Result<()> {
+    validate_with(bytes, features, |_| Ok(()), |_| ()).map(drop)
 }

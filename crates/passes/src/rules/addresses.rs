@@ -1,6 +1,7 @@
 //! Rules that move constants from an address into the static offset.
 //!
-//! An addition wraps and an offset does not, so the sum must be known to stay in range.
+//! An addition wraps and an offset does not, so the sum must be known to stay in range. If low
+//! memory is unused, a small one does: had it wrapped, the access would have been to low memory.
 
 use super::Shape::*;
 use super::{Outcome, Rewriter};
@@ -10,6 +11,9 @@ use smallvec::SmallVec;
 
 /// An offset below this takes one byte.
 const SHORT_OFFSET: u64 = 128;
+
+/// The bytes that [`Target::low_memory_unused`](crate::Target::low_memory_unused) is about.
+const LOW_MEMORY: u64 = 1024;
 
 impl Rewriter<'_> {
     pub(super) fn address(&mut self) -> Option<Outcome> {
@@ -25,7 +29,10 @@ impl Rewriter<'_> {
         };
         access.imm += c;
         let pays = self.once(address) || access.imm < SHORT_OFFSET;
-        if !pays || (self.interval(base).max() + c).max(access.imm) > u32::MAX.into() {
+        let is_low =
+            self.target.low_memory_unused && access.mem.memory == 0 && access.imm < LOW_MEMORY;
+        let may_wrap = || (self.interval(base).max() + c).max(access.imm) > u32::MAX.into();
+        if !pays || (!is_low && may_wrap()) {
             return None;
         }
         let mut args = SmallVec::<[_; 3]>::from_slice(self.f.args(self.value));

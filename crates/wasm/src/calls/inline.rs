@@ -84,6 +84,7 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
         };
         if module.funcs[func].body.is_none()
             || calls.len() == 0
+            || module.no_inline.contains(&func)
             || scan.has_tail_call
             || closes_cycle[func]
             || own.size > MAX_SIZE

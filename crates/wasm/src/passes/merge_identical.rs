@@ -36,6 +36,9 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     for class in groups(funcs.iter().map(|&func| (partition.class[func as usize], func))) {
         let kept = class.iter().copied().find(|&func| is_identified(func)).unwrap_or(class[0]);
         class.iter().for_each(|&func| original[func as usize] = kept);
+        if class.iter().any(|&func| module.no_inline.contains(&(func as usize))) {
+            module.no_inline.insert(kept as usize);
+        }
     }
     module.redirect(IndexKind::Func, |r| {
         if r.is_call() { original[r.index as usize] } else { r.index }

@@ -6,8 +6,8 @@
 //! (data (i32.const 0) "a\00\00 .. \00b")          (data (i32.const 18) "b\00c")
 //! ```
 //!
-//! An imported memory may hold anything, so its segments stay. If any segment may trap, all stay, as
-//! the host can see how far they got.
+//! An imported memory may hold anything, so its segments stay unless it is assumed to start as zeros.
+//! If any segment may trap, all stay, as the host can see how far they got.
 
 use crate::Options;
 use crate::code::{Code, Instr, signed_size};
@@ -52,8 +52,8 @@ impl Piece<'_> {
     }
 }
 
-pub(super) fn run(module: &mut Module<'_>, _: &Options) {
-    let Some(mut pieces) = own_segments(module) else { return };
+pub(super) fn run(module: &mut Module<'_>, options: &Options) {
+    let Some(mut pieces) = own_segments(module, options) else { return };
     let mut leaves = vec![false; module.datas.len()];
     pieces
         .iter()
@@ -89,11 +89,14 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
 }
 
 /// The active segments of the memories that start as zeros, unless some segment may trap.
-fn own_segments<'m>(module: &'m Module<'_>) -> Option<Vec<Piece<'m>>> {
+fn own_segments<'m>(module: &'m Module<'_>, options: &Options) -> Option<Vec<Piece<'m>>> {
+    let imported = module.imported[IndexKind::Memory];
+    // Two imports may be one memory, where the zeros of one segment cover another.
+    let first_zeroed = if options.zero_filled_memory && imported == 1 { 0 } else { imported };
     let mut pieces = Vec::new();
     for (segment, memory) in module.active(IndexKind::Data) {
         let address = module.safe_address(IndexKind::Data, segment)?;
-        if memory >= module.imported[IndexKind::Memory] {
+        if memory >= first_zeroed {
             let bytes = Cow::Borrowed(&*module.datas[segment as usize].bytes);
             pieces.push(Piece { memory, address, bytes, segment: Some(segment) });
         }
