@@ -70,6 +70,8 @@ impl Function {
 
     /// Exchanges the two successors of a branch.
     pub fn swap_successors(&mut self, block: Block) {
+        let branch = self.terminator(block);
+        self[branch].invert_hint();
         self[block].succs.swap(0, 1);
         self.adopt_successors(block);
     }

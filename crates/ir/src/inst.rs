@@ -71,6 +71,26 @@ impl Inst {
         }
     }
 
+    /// A branch, with a guess of whether it takes successor 0. Its immediate holds that hint.
+    #[inline]
+    pub fn branch(hint: Option<bool>) -> Inst {
+        Inst::new(Op::Branch, Type::VOID, hint.map_or(0, |is_likely| 1 + u64::from(is_likely)))
+    }
+
+    /// Whether this is a branch that is likely to take successor 0, or one that is unlikely to.
+    #[inline]
+    pub fn hint(&self) -> Option<bool> {
+        (self.op == Op::Branch && self.imm != 0).then_some(self.imm == 2)
+    }
+
+    /// Keeps any hint true when the successors change places.
+    #[inline]
+    pub fn invert_hint(&mut self) {
+        if self.hint().is_some() {
+            self.imm ^= 3;
+        }
+    }
+
     /// The only index of the immediate, or the first of two.
     #[inline]
     pub fn index(&self) -> u32 {

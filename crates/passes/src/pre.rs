@@ -195,7 +195,8 @@ impl Plan<'_> {
                 };
                 let args: Vec<Value> = self.terms.operands(number).iter().map(operand).collect();
                 f.replace(value, f[like], &args);
-                f.origins[value] = f.origins[like];
+                // It stands for every computation of its kind, so a debugger gets no line for it.
+                f.origins[value] = if keeps_names { f.origins[like] } else { 0 };
                 insts.push(value);
                 observer.tell(
                     f,

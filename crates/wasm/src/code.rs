@@ -2,10 +2,12 @@
 
 mod decode;
 mod encode;
+mod marks;
 mod splice;
 
 pub(crate) use decode::Decoder;
 pub(crate) use encode::{Encoder, constant_size, signed_size, unsigned_size};
+pub(crate) use marks::{Binding, Home, Mark, Name, Origin, View};
 
 use crate::features::Features;
 use phial_ir::{Effects, IndexKind, Inst, Op, Type};
@@ -17,6 +19,8 @@ use std::ops::Range;
 pub(crate) struct Code {
     pub bytes: Box<[u8]>,
     pub refs: Box<[Ref]>,
+    /// In order; none unless the module has debug information to keep.
+    pub marks: Vec<Mark>,
 }
 
 /// An index inside [`Code`].

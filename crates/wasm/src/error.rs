@@ -25,6 +25,9 @@ pub enum Error {
     /// The module is valid, but of a kind or size that phial refuses.
     #[error("{0}")]
     Unsupported(String),
+    /// The input's source map is malformed, or is not one for this module.
+    #[error("the source map {0}")]
+    SourceMap(String),
     /// The module has no such function.
     #[error("{0}")]
     NoSuchFunction(String),

@@ -2,10 +2,11 @@
 
 use crate::calls::{Early, Plan, Role};
 use crate::code::Decoder;
+use crate::debug::Watch;
 use crate::features::Features;
-use crate::lift::lift;
+use crate::lift::lift_watched;
 use crate::limits::{MAX_PHI_SIZE, max_grown_locals};
-use crate::lower::lower;
+use crate::lower::{lower, lower_watched};
 use crate::module::{Body, Module};
 use crate::{Error, Options, Report};
 use phial_ir::{Function, IndexKind, verify};
@@ -108,7 +109,8 @@ impl Trip<'_> {
         let mut cx = context(module);
         cx.target.traps_never_happen = options.traps_never_happen;
         cx.target.low_memory_unused = options.low_memory_unused;
-        let mut f = self.step("lift", || lift(module, plan, func, true))?;
+        let mut watch = Watch::of(module);
+        let mut f = self.step("lift", || lift_watched(module, plan, func, true, watch.as_mut()))?;
         if options.traps_never_happen {
             self.step("prune-traps", || prune_traps(&mut f));
         }
@@ -119,12 +121,14 @@ impl Trip<'_> {
             || into_ssa_within(&mut f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE);
         let mut lowered = None;
         if self.step("into-ssa", enter) {
+            watch.iter_mut().for_each(|watch| watch.bind(&f));
             self.inspect("into-ssa", &f, &cx)?;
             for pass in passes {
                 self.step(pass.name, || pass.run(&mut f, &mut cx));
                 self.inspect(pass.name, &f, &cx)?;
             }
-            lowered = self.step("lower", || lower(module, f, &cx.analyses, early, options));
+            lowered = self
+                .step("lower", || lower_watched(module, f, &cx.analyses, early, options, watch));
         }
 
         let original = module.body(func).code.bytes.len();

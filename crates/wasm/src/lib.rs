@@ -10,6 +10,7 @@
 mod calls;
 mod code;
 mod component;
+mod debug;
 mod error;
 mod features;
 mod functions;

@@ -5,11 +5,13 @@
 
 mod calls;
 mod exceptions;
+mod marks;
 mod operators;
 
 use crate::Error;
 use crate::calls::{Fate, Plan};
 use crate::code::{BlockType, Instr};
+use crate::debug::Watch;
 use crate::module::Module;
 use exceptions::Pad;
 use phial_ir::{Block, Builder, EntityRef, Function, Inst, Op, Region, Type, Value, Var};
@@ -56,6 +58,9 @@ struct Lifter<'m> {
     skipped: u32,
     /// The blocks that end by throwing inside a region, and need edges to its handlers.
     throwers: Vec<Block>,
+    /// The hint for the instruction at hand.
+    hint: Option<bool>,
+    watch: Option<&'m mut Watch>,
 }
 
 /// Lifts a function that the module defines. Variable `i` is local `i`. With `fold_copies`, a block
@@ -65,6 +70,17 @@ pub(crate) fn lift(
     plan: &Plan,
     func: usize,
     fold_copies: bool,
+) -> Result<Function, Error> {
+    lift_watched(module, plan, func, fold_copies, None)
+}
+
+/// As [`lift`], and tells `watch` where the input's locals are.
+pub(crate) fn lift_watched(
+    module: &Module<'_>,
+    plan: &Plan,
+    func: usize,
+    fold_copies: bool,
+    watch: Option<&mut Watch>,
 ) -> Result<Function, Error> {
     let (signature, own) = (module.func_type(func as u32), plan.callee(func));
     let mut b =
@@ -90,6 +106,8 @@ pub(crate) fn lift(
         reachable: true,
         skipped: 0,
         throwers: Vec::new(),
+        hint: None,
+        watch,
     };
     lifter.body(func, args);
     if lifter.reachable {
@@ -137,13 +155,13 @@ impl Lifter<'_> {
                 self.open(ty, false);
                 let height = self.top().height;
                 self.top().otherwise = Some((otherwise, self.stack[height..].to_vec()));
-                self.b.branch(condition, then, otherwise);
+                self.branch(condition, then, otherwise);
                 self.b.start(then);
             }
             Instr::Br(depth) => self.br(depth),
             Instr::BrIf(depth) => {
                 let (condition, target, next) = (self.pop(), self.pass_to(depth), self.b.block());
-                self.b.branch(condition, target, next);
+                self.branch(condition, target, next);
                 self.b.start(next);
             }
             Instr::BrTable(depths) => self.br_table(depths),
@@ -153,6 +171,10 @@ impl Lifter<'_> {
             Instr::Rethrow(depth) => self.rethrow(depth),
             Instr::Else | Instr::End | Instr::Catch(_) | Instr::Delegate(_) => self.end_arm(instr),
         }
+    }
+
+    fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
+        self.b.terminate(Inst::branch(self.hint.take()), &[condition], &[then, otherwise]);
     }
 
     fn skip(&mut self, instr: Instr<'_>) {

@@ -8,6 +8,7 @@
 //! 5. [`structure`] nests blocks, loops, ifs and tries around the layout, and [`flatten`] turns
 //!    edges into branches.
 //! 6. [`peephole`] lets values wait on the stack, and [`locals`] numbers what is left.
+//! 7. With debug information, [`marks`] says where each instruction came from.
 //!
 //! The layout must be structured, as lifting leaves it and every pass keeps it: forward edges never
 //! enter a loop's or a region's run of blocks except at the first.
@@ -18,6 +19,7 @@ mod item;
 mod layout;
 mod locals;
 mod loop_values;
+mod marks;
 mod peephole;
 mod results;
 mod select;
@@ -27,6 +29,7 @@ mod tails;
 
 use crate::Options;
 use crate::calls::Early;
+use crate::debug::Watch;
 use crate::module::{Body, Module};
 use item::Item;
 use phial_ir::analysis::Analyses;
@@ -59,11 +62,24 @@ type Reads = Table<Value, u32>;
 /// Gives `None` if the body would be past the engines' limits.
 pub(crate) fn lower(
     module: &Module<'_>,
-    mut f: Function,
+    f: Function,
     analyses: &Analyses,
     steps: Early,
     options: &Options,
 ) -> Option<(Body, u64)> {
+    lower_watched(module, f, analyses, steps, options, None)
+}
+
+/// As [`lower`], and marks the body with the places of the locals that `watch` has followed.
+pub(crate) fn lower_watched(
+    module: &Module<'_>,
+    mut f: Function,
+    analyses: &Analyses,
+    steps: Early,
+    options: &Options,
+    mut watch: Option<Watch>,
+) -> Option<(Body, u64)> {
+    watch.iter_mut().for_each(|watch| watch.settle(&mut f));
     f.dissolve_idle_regions();
     out_of_ssa::isolate_pad_phis(&mut f);
     loop_values::separate_loop_values(&mut f);
@@ -105,6 +121,18 @@ pub(crate) fn lower(
     }
     let scopes = structure::structure(&f, &graph);
     let mut flat = flatten::flatten(module, &mut f, &graph, &scopes);
-    peephole::keep_on_stack(module, &f, &slots, &mut flat.items, &mut reads);
-    Some((locals::encode(&f, &flat, &slots, for_size, options.keep_names)?, dead_params))
+    let moved = peephole::keep_on_stack(module, &f, &slots, &mut flat.items, &mut reads);
+    let mut placement = module.inlinings.is_some().then(marks::Placement::default);
+    let mut body = locals::encode(&f, &flat, &slots, for_size, options.keep_names, &mut placement)?;
+    if let Some(mut placement) = placement {
+        for start in &mut flat.starts {
+            *start += moved.partition_point(|&(before, _)| before < *start) as u32;
+        }
+        let instruction =
+            |&(_, item)| if let Item::Inst(value) = item { Some(value) } else { None };
+        placement.moved = moved.iter().filter_map(instruction).collect();
+        let (f, graph, flat, slots, watch) = (&f, &graph, &flat, &slots, watch.as_ref());
+        body.code.marks = marks::Marker { f, graph, flat, slots, placement, watch }.marks();
+    }
+    Some((body, dead_params))
 }

@@ -16,6 +16,7 @@ pub(crate) use exposure::{Exposure, reads_table};
 pub(crate) use names::function_names;
 
 use crate::code::{BlockType, Code};
+use crate::debug::Inlinings;
 use crate::features::Features;
 use crate::types::value_type;
 use phial_ir::{Effects, IndexKind, Inst, Op, Type};
@@ -161,6 +162,10 @@ pub(crate) struct Module<'a> {
     pub dead_params: FxHashMap<usize, u64>,
     /// The functions that the caller forbids to inline.
     pub no_inline: FxHashSet<usize>,
+    /// Present if the bodies have marks, which lifting and lowering then carry.
+    pub inlinings: Option<Inlinings>,
+    /// Whether the marks also say where variables are.
+    pub has_variables: bool,
     /// The first type of each distinct recursion group, by its encoding.
     groups: FxHashMap<Vec<u8>, u32>,
 }

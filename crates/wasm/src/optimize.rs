@@ -1,5 +1,6 @@
 //! The whole job: read, run the pipeline, write, and validate what was written.
 
+use crate::debug::Keeper;
 use crate::functions::optimize_functions;
 use crate::module::Module;
 use crate::pipeline::Stage;
@@ -18,6 +19,8 @@ pub struct Optimized {
     pub bytes: Vec<u8>,
     /// The size of the input as a binary.
     pub input_size: usize,
+    /// The JSON text of the source map for `bytes`, if [`Options::output_source_map`] is set.
+    pub source_map: Option<String>,
     /// What the caller should know, such as debug information that was dropped.
     pub warnings: Vec<String>,
     /// Time and bytes by pass, if [`Options::report`] is set.
@@ -29,12 +32,14 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     let work = || {
         text::with_binary(input, |binary| {
             let mut out = Optimized { input_size: binary.len(), ..Optimized::default() };
+            let mut debug = Keeper::new(binary, options)?;
             out.bytes = match Parser::is_component(binary) {
                 true => component::map_modules(binary, |module| {
-                    optimize_module(module, options, &mut out)
+                    optimize_module(module, options, &mut debug, &mut out)
                 })?,
-                false => optimize_module(binary, options, &mut out)?,
+                false => optimize_module(binary, options, &mut debug, &mut out)?,
             };
+            debug.finish(&mut out);
             options.begin("validate", 0);
             let forbidden = options.forbidden_features();
             out.report.time("validate", || forbidden.check_absent(binary, &out.bytes))?;
@@ -57,6 +62,7 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
 fn optimize_module(
     binary: &[u8],
     options: &Options,
+    debug: &mut Keeper<'_>,
     out: &mut Optimized,
 ) -> Result<Vec<u8>, Error> {
     let mut report = Report::default();
@@ -70,7 +76,7 @@ fn optimize_module(
             out.warnings.push(warning);
         }
     };
-    drop_stale_sections(&mut module, options, &mut warn);
+    let kept = report.time("read-debug", || debug.take(&mut module, binary, &mut warn));
     for _ in 0..if options.converge { MAX_ROUNDS } else { 1 } {
         let before = module.code_size();
         run_passes(&mut module, options, &mut report)?;
@@ -79,7 +85,10 @@ fn optimize_module(
         }
     }
     options.begin("write", 0);
-    let bytes = report.time("write", || module.write(&mut warn)).map_err(Error::internal)?;
+    let mut bytes = report.time("write", || module.write(&mut warn)).map_err(Error::internal)?;
+    if let Some(kept) = kept {
+        report.time("write-debug", || debug.restore(kept, &module, &mut bytes));
+    }
     out.report.add(report);
     Ok(bytes)
 }
@@ -103,24 +112,4 @@ fn run_passes(
         }
     }
     Ok(())
-}
-
-/// Drops the sections that point into the code, which would no longer be true, and the names unless
-/// they are wanted.
-fn drop_stale_sections(module: &mut Module<'_>, options: &Options, warn: &mut impl FnMut(String)) {
-    module.customs.retain(|custom| {
-        let what = match custom.name {
-            "name" => return options.keep_names && !options.strip_debug,
-            "sourceMappingURL" => "the link to the source map",
-            name if name.starts_with(".debug_") || name == "external_debug_info" => {
-                "DWARF debug information"
-            }
-            name if name.starts_with("metadata.code.") => "the code metadata, such as branch hints",
-            _ => return true,
-        };
-        if !options.strip_debug {
-            warn(format!("dropped {what}, which would not match the optimized code"));
-        }
-        false
-    });
 }

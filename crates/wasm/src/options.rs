@@ -32,6 +32,15 @@ pub struct Options {
     pub keep_names: bool,
     /// Drop the names and all other debug information, without a warning.
     pub strip_debug: bool,
+    /// Drop DWARF, which is otherwise rewritten for the new code.
+    pub strip_dwarf: bool,
+    /// The JSON text of the input's source map.
+    pub input_source_map: Option<String>,
+    /// Fill in [`Optimized::source_map`](crate::Optimized::source_map), from `input_source_map` or
+    /// else from the input's DWARF, even if that is stripped.
+    pub output_source_map: bool,
+    /// Where the output says that its source map is, in a `sourceMappingURL` section.
+    pub source_map_url: Option<String>,
     /// Assume that nothing touches a function's frame on LLVM's shadow stack but through an address
     /// that the function made. A garbage collector that scans the stack breaks this.
     pub private_stack_frames: bool,

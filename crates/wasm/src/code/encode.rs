@@ -1,6 +1,6 @@
 //! The encoder, driven by the operator table. It notes where it writes each index.
 
-use super::{BlockType, Code, Instr, NUMBER_TYPES, Ref, Role, opcode::*};
+use super::{BlockType, Code, Instr, Mark, NUMBER_TYPES, Ref, Role, opcode::*};
 use crate::types::heap;
 use phial_ir::{Imm, IndexKind, Inst, Op, OpInfo, Type};
 use std::ops::Range;
@@ -49,24 +49,40 @@ pub(super) fn index(out: &mut Vec<u8>, index: u32, role: Role) {
 pub(crate) struct Encoder {
     bytes: Vec<u8>,
     refs: Vec<Ref>,
+    pub(super) marks: Vec<Mark>,
 }
 
 impl Encoder {
     pub fn with_capacity(bytes: usize) -> Encoder {
-        Encoder { bytes: Vec::with_capacity(bytes), refs: Vec::with_capacity(bytes / 32) }
+        let refs = Vec::with_capacity(bytes / 32);
+        Encoder { bytes: Vec::with_capacity(bytes), refs, marks: Vec::new() }
     }
 
     pub fn finish(self) -> Code {
-        Code { bytes: self.bytes.into(), refs: self.refs.into() }
+        Code { bytes: self.bytes.into(), refs: self.refs.into(), marks: self.marks }
+    }
+
+    /// How many bytes have been written.
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.bytes.len()
     }
 
     /// Appends a part of other code, which splits no index.
     pub fn copy(&mut self, code: &Code, range: Range<usize>) {
+        if !code.marks.is_empty() {
+            self.copy_marks(code, range.clone());
+        }
         let first = code.refs.partition_point(|r| (r.offset as usize) < range.start);
         let shift = (self.bytes.len() as u32).wrapping_sub(range.start as u32);
         let inside = code.refs[first..].iter().take_while(|r| (r.offset as usize) < range.end);
         self.refs.extend(inside.map(|&r| Ref { offset: r.offset.wrapping_add(shift), ..r }));
         self.bytes.extend_from_slice(&code.bytes[range]);
+    }
+
+    /// Appends the encoded instruction for a number.
+    pub fn number(&mut self, text: &[u8]) {
+        self.bytes.extend_from_slice(text);
     }
 
     /// Writes the declarations that start a body.

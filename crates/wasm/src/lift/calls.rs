@@ -20,7 +20,8 @@ impl Lifter<'_> {
             let var = self.b.variable(ty);
             arg.into_iter().for_each(|arg| self.b.set(var, arg));
         }
-        let mut decoder = Decoder::new(&module.body(func).code.bytes);
+        let code = &module.body(func).code;
+        let (mut decoder, mut marks) = (Decoder::new(&code.bytes), self.begin_marks(code));
         for (count, ty) in decoder.locals() {
             // An inlined body may run again, and must find its locals at zero.
             let zero = (self.open_loops > 0 && !ty.is_non_null()).then(|| self.b.zero(ty));
@@ -32,9 +33,13 @@ impl Lifter<'_> {
         self.open(BlockType::Empty, false);
         self.top().ty = BlockType::Func(module.funcs[func].ty);
         while !decoder.is_done() {
+            if decoder.position() >= marks.next {
+                self.reach_marks(&mut marks, decoder.position());
+            }
             let instr = decoder.next();
             if self.reachable { self.instr(instr) } else { self.skip(instr) }
         }
+        self.end_marks(marks);
         self.activation = outer;
     }
 

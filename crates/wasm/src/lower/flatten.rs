@@ -13,6 +13,8 @@ pub(super) struct Flat {
     pub items: Vec<Item>,
     pub label_lists: Vec<Vec<u32>>,
     pub catch_lists: Vec<Vec<Catch>>,
+    /// The first item of each node, if the body is to have marks.
+    pub starts: Vec<u32>,
 }
 
 /// A scope that has begun.
@@ -50,6 +52,9 @@ pub(super) fn flatten(
     let mut flattener =
         Flattener { module, f, graph, scopes, out, open: Vec::new(), levels, try_levels };
     for id in 0..graph.exit() {
+        if module.inlinings.is_some() {
+            flattener.out.starts.push(flattener.out.items.len() as u32);
+        }
         flattener.out.items.extend_from_slice(&graph.nodes[id].entry);
         flattener.begin_scopes(2 * id);
         flattener.out.items.extend_from_slice(graph.code(id));
@@ -239,6 +244,7 @@ impl Flattener<'_> {
         let inverted = if is_if { then != id + 1 } else { self.falls(id, then) };
         if inverted {
             (then, otherwise) = (otherwise, then);
+            self.f[self.graph.nodes[id].terminator].invert_hint();
             match self.out.items.last() {
                 Some(&Item::Inst(test)) if let Some(negated) = self.f[test].op.info().negated => {
                     self.f[test].op = negated;

@@ -26,6 +26,11 @@ pub(super) struct Node {
     pub region: PackedOption<Region>,
     /// Whether it starts an arm of a legacy `try`.
     pub is_catch: bool,
+    /// The block that it starts, and the phi of that block that arrives on the stack.
+    pub block: PackedOption<Block>,
+    pub carried: PackedOption<Value>,
+    /// Whether it stands for the tails of several nodes.
+    pub is_shared: bool,
 }
 
 pub(super) struct Graph {
@@ -141,7 +146,19 @@ impl Graph {
             });
         self.node_of[block] = self.nodes.len();
         let (entry, code, succs) = (entry.into(), start..self.items.len(), first..self.succs.len());
-        self.nodes.push(Node { inputs, entry, code, op, terminator, succs, region, is_catch });
+        self.nodes.push(Node {
+            inputs,
+            entry,
+            code,
+            op,
+            terminator,
+            succs,
+            region,
+            is_catch,
+            block: block.into(),
+            carried: None.into(),
+            is_shared: false,
+        });
         if op == Op::Jump {
             return;
         }
@@ -175,6 +192,9 @@ impl Graph {
                     succs,
                     region,
                     is_catch: false,
+                    block: None.into(),
+                    carried: None.into(),
+                    is_shared: false,
                 });
             }
         }
@@ -242,7 +262,14 @@ impl Graph {
     pub fn cut(&mut self, id: NodeId, count: usize) {
         let end = self.nodes[id].code.end;
         let (inputs, entry, code) = (SmallVec::new(), SmallVec::new(), end - count..end);
-        self.nodes.push(Node { inputs, entry, code, is_catch: false, ..self.nodes[id].clone() });
+        self.nodes.push(Node {
+            inputs,
+            entry,
+            code,
+            is_catch: false,
+            block: None.into(),
+            ..self.nodes[id].clone()
+        });
         self.end_with_jump(id, count, self.nodes.len() - 1);
     }
 

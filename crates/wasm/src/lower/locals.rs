@@ -1,6 +1,7 @@
 //! Numbers and declares the locals that are still used, and encodes the body.
 
 use super::flatten::Flat;
+use super::marks::Placement;
 use super::{Item, Slots, select};
 use crate::code::{Encoder, Instr};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
@@ -17,6 +18,7 @@ pub(super) fn encode(
     slots: &Slots,
     for_size: bool,
     track_locals: bool,
+    placement: &mut Option<Placement>,
 ) -> Option<Body> {
     let mut types = slots.colouring.types.clone();
     relax_uninitialized(f, &flat.items, slots, &mut types);
@@ -28,7 +30,14 @@ pub(super) fn encode(
     let groups = order[f.params.len()..].chunk_by(|&a, &b| types[a] == types[b]);
     out.locals(&groups.map(|group| (group.len() as u32, types[group[0]])).collect::<Vec<_>>());
     let index = |value| indices[slots.of(value) as usize];
+    if let Some(placement) = placement {
+        placement.locals = vec![None; types.len()];
+        (0..).zip(&order).for_each(|(index, &slot)| placement.locals[slot] = Some(index));
+    }
     for &item in &flat.items {
+        if let Some(placement) = placement {
+            placement.offsets.push(out.position() as u32);
+        }
         match item {
             Item::Inst(value) | Item::Invoke(value, _) => match f[value] {
                 Inst { op, imm, .. } if op.info().imm == Imm::V128 => {

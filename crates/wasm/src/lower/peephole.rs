@@ -69,13 +69,14 @@ struct Peephole<'a> {
     moved: Vec<(u32, Item)>,
 }
 
+/// Gives the items that it moved, each with the old position that it went before, in order.
 pub(super) fn keep_on_stack(
     module: &Module<'_>,
     f: &Function,
     slots: &Slots,
     items: &mut Vec<Item>,
     reads: &mut Reads,
-) {
+) -> Vec<(u32, Item)> {
     let (places, frame) = (f.value_table(NEVER), Frame::default());
     let mut p = Peephole {
         items,
@@ -150,6 +151,7 @@ pub(super) fn keep_on_stack(
         }
     }
     p.insert_moved();
+    p.moved
 }
 
 impl Peephole<'_> {

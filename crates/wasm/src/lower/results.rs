@@ -90,6 +90,7 @@ fn carry(f: &Function, graph: &mut Graph, block: Block, slots: &Slots, reads: &m
             }
         }
     }
+    graph.nodes[join].carried = phi.into();
     graph.nodes[join].inputs.push(f[phi].ty);
     graph.nodes[join].entry.push(Item::Set(phi));
 }

@@ -204,6 +204,7 @@ impl Merger<'_> {
             self.offer(head);
             keeper = tail;
         }
+        self.graph.nodes[keeper].is_shared = true;
         if self.is_whole(id, count) && self.loops[id] as usize != id {
             self.onward[id] = keeper;
         }

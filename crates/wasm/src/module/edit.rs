@@ -20,6 +20,7 @@ impl Module<'_> {
             new.iter_mut()
                 .for_each(|source| *source = source.and_then(|i| *old.get(i as usize)?));
         }
+        body.code.frame_like(&self.body(func).code);
         self.funcs[func].body = Some(body);
     }
 
@@ -32,6 +33,7 @@ impl Module<'_> {
         };
         let call = if old.code.refs.iter().any(is_tail_call) { Op::ReturnCall } else { Op::Call };
         let mut out = Encoder::with_capacity(16);
+        out.continue_at(&old.code, 0);
         out.locals(&[]);
         (0..params as u32).for_each(|param| out.instr(Instr::LocalGet(param)));
         constants.iter().for_each(|constant| out.op(constant));

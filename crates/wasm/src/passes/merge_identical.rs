@@ -39,6 +39,9 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
         if class.iter().any(|&func| module.no_inline.contains(&(func as usize))) {
             module.no_inline.insert(kept as usize);
         }
+        if let Some(body) = module.funcs[kept as usize].body.as_mut().filter(|_| class.len() > 1) {
+            body.code.forget_origins();
+        }
     }
     module.redirect(IndexKind::Func, |r| {
         if r.is_call() { original[r.index as usize] } else { r.index }
@@ -73,7 +76,7 @@ fn alike(module: &Module<'_>) -> Vec<Vec<u32>> {
 
     // Where the first index lies and how many follow rule out most bodies without reading them.
     let outline = |func| {
-        let Code { bytes, refs } = code(func);
+        let Code { bytes, refs, .. } = code(func);
         (ty(func), refs.len(), refs.first().map_or(bytes.len(), |r| r.offset as usize))
     };
     let defined = module.defined(IndexKind::Func).map(|func| func as u32);

@@ -113,12 +113,14 @@ fn add_shared(module: &mut Module<'_>, cluster: &Cluster) -> u32 {
         });
     }
 
-    let bytes = &module.body(first.func as usize).code.bytes;
-    let (mut decoder, mut out) = (Decoder::new(bytes), Encoder::with_capacity(bytes.len()));
+    let code = &module.body(first.func as usize).code;
+    let (mut decoder, mut out) =
+        (Decoder::new(&code.bytes), Encoder::with_capacity(code.bytes.len()));
     out.locals(&decoder.locals());
     let shifted = |local| if local < own { local } else { local + added };
     let mut sites = first.sites.iter().zip(&cluster.columns).peekable();
     while !decoder.is_done() {
+        out.continue_at(code, decoder.position());
         let site = sites.next_if(|(site, _)| site.range.start == decoder.position());
         match (decoder.next(), site) {
             (_, Some((_, &Some(column)))) => {
@@ -132,8 +134,10 @@ fn add_shared(module: &mut Module<'_>, cluster: &Cluster) -> u32 {
             (instr, _) => out.instr(instr),
         }
     }
+    let mut shared = out.finish();
+    shared.forget_origins();
     let ty = module.intern_func_type(&params, &results);
-    module.add_func(ty, out.finish())
+    module.add_func(ty, shared)
 }
 
 /// Defines a function that makes the one of `calls` that its last argument numbers, with the others.

@@ -13,7 +13,7 @@
 //! 1. [`listing`] decodes each body, [`flow`] finds the live locals, and [`frequency`] the hot code.
 //! 2. [`search`] grows equal regions from [`seeds`], each under a [`cursor`], and weighs their [`cost`].
 //! 3. [`select`] takes the best first, once [`helper`] has compared them and found their signature.
-//! 4. [`emit`] writes the helpers and the calls.
+//! 4. [`emit`] writes the helpers and the calls, and [`marks`] keeps debug information true.
 //!
 //! Short idioms, such as the prologue of a call, need no rule of their own: many copies and a call
 //! nearby both lower the toll for running a helper.
@@ -28,6 +28,7 @@ mod flow;
 mod frequency;
 mod helper;
 mod listing;
+mod marks;
 mod search;
 mod seeds;
 mod select;

@@ -15,10 +15,11 @@
 
 use crate::Options;
 use crate::calls::{Early, Levels, Plan};
+use crate::debug::Watch;
 use crate::functions::context;
-use crate::lift::lift;
+use crate::lift::lift_watched;
 use crate::limits::MAX_PHI_SIZE;
-use crate::lower::lower;
+use crate::lower::lower_watched;
 use crate::module::{Body, Module};
 use phial_ir::{Block, Effects, Function, IndexKind, Inst, Op, Value};
 use phial_passes::{
@@ -84,8 +85,10 @@ fn promote(
     reach: Reach<'_>,
     options: &Options,
 ) -> Option<(Extents, Option<Body>)> {
-    let (mut f, mut cx) = (lift(module, &Plan::default(), func, true).ok()?, context(module));
+    let (mut watch, mut cx) = (Watch::of(module), context(module));
+    let mut f = lift_watched(module, &Plan::default(), func, true, watch.as_mut()).ok()?;
     into_ssa_within(&mut f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE).then_some(())?;
+    watch.iter_mut().for_each(|watch| watch.bind(&f));
     let mut changed = false;
     if let Some(frame) = Frame::find(&f, &cx, pointer)
         && let Some(is_needed) = frame.uses.promote(&mut f, &mut cx, reach)
@@ -97,11 +100,14 @@ fn promote(
             });
         }
         CLEAN_UP.into_iter().filter_map(Pass::named).for_each(|pass| _ = pass.run(&mut f, &mut cx));
+        watch.iter_mut().for_each(Watch::lose_state);
         changed = true;
     }
     let params = &f[Block::ENTRY].insts[..f.params.len()];
     let extents = address_uses(&f, &cx, params).iter().map(|uses| uses.extent(&f, reach)).collect();
-    let body = changed.then(|| lower(module, f, &cx.analyses, Early::empty(), options)).flatten();
+    let body = changed
+        .then(|| lower_watched(module, f, &cx.analyses, Early::empty(), options, watch))
+        .flatten();
     Some((extents, body.map(|(body, _)| body)))
 }
 

@@ -100,7 +100,7 @@ fn choose<'a>(uses: &[Vec<Use<'a>>], room: usize) -> Vec<&'a [u8]> {
 }
 
 fn define(text: &[u8]) -> Global {
-    let init = Code { bytes: text.into(), refs: Box::default() };
+    let init = Code { bytes: text.into(), ..Code::default() };
     let content_type = match init.single().map(|inst| inst.op) {
         Some(Op::I32Const) => ValType::I32,
         Some(Op::I64Const) => ValType::I64,

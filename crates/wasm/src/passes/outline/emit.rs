@@ -14,6 +14,7 @@
 
 use super::helper::{Call, Helper, Region, Slot, members};
 use super::listing::{Kind, Listing};
+use super::marks::Losses;
 use crate::code::{BlockType, Code, Encoder, Instr};
 use crate::module::Module;
 use phial_ir::{Inst, Op, Type};
@@ -91,6 +92,7 @@ fn body(module: &Module<'_>, helper: &Helper, model: &Region<'_>, frame: &Frame)
     }
     for (position, &slot) in (0..).zip(&helper.slots) {
         let token = model.token(position);
+        out.continue_at(code, token.offset as usize);
         match slot {
             Slot::None => out.copy(code, model.span(position, 1)),
             Slot::Constant(index) => {
@@ -127,7 +129,9 @@ fn body(module: &Module<'_>, helper: &Helper, model: &Region<'_>, frame: &Frame)
         out.op(&Inst::number(Type::I32, 1));
     }
     out.instr(Instr::End);
-    out.finish()
+    let mut shared = out.finish();
+    shared.forget_origins();
+    shared
 }
 
 /// The body of `func` with calls, which are in order, in place of their regions.
@@ -138,7 +142,7 @@ fn with_calls(
     calls: &[(&Call, &Helper, u32)],
 ) -> Option<Code> {
     let code = &module.body(func).code;
-    let mut splice = code.splice();
+    let (mut splice, mut losses) = (code.splice(), Losses::default());
     for (i, &(call, helper, callee)) in calls.iter().enumerate() {
         let region = Region::new(module, listings, call.site);
         let local = |variable: usize| region.token(helper.variables[variable]).index;
@@ -154,9 +158,12 @@ fn with_calls(
         });
 
         let out = splice.replace(region.span(0, helper.len + u32::from(teed.is_some())));
+        if !code.marks.is_empty() {
+            out.mark(losses.replace(code, &region, helper, call));
+        }
         members(helper.inputs)
             .for_each(|variable| out.instr(Instr::LocalGet(local(variable).into())));
-        helper.constants.iter().for_each(|&position| out.copy(code, region.span(position, 1)));
+        helper.constants.iter().for_each(|&position| out.number(region.text(position)));
         out.op(&Inst::new(Op::Call, Type::ANY, callee.into()));
         if let Some((position, depth)) = helper.exit {
             out.instr(Instr::BrIf(u32::from(region.token(position).index) - depth));
@@ -169,5 +176,5 @@ fn with_calls(
             }
         }
     }
-    splice.finish()
+    splice.finish().map(|code| losses.apply(code))
 }

@@ -1,0 +1,91 @@
+//! Where the bodies lie in a binary, and the marks of the input and of the output at their offsets.
+
+use crate::code::{Code, Decoder, Mark, Origin, View};
+use crate::module::Module;
+use phial_ir::IndexKind;
+use rayon::prelude::*;
+use std::ops::Range;
+use wasmparser::{Parser, Payload};
+
+/// The code section of a valid module. All offsets are from the start of that module.
+#[derive(Default)]
+pub(super) struct Layout {
+    /// Where the section's header starts, and where its contents do: DWARF counts from there.
+    pub header: u32,
+    pub base: u32,
+    /// Each body, from its declarations on.
+    pub bodies: Vec<Range<u32>>,
+}
+
+impl Layout {
+    pub fn of(binary: &[u8]) -> Layout {
+        let mut layout = Layout::default();
+        let mut last_end = 0;
+        for payload in Parser::new(0).parse_all(binary).map_while(Result::ok) {
+            match &payload {
+                Payload::CodeSectionStart { unchecked_range: range, .. } => {
+                    (layout.header, layout.base) = (last_end, range.start as u32);
+                }
+                Payload::CodeSectionEntry(body) => {
+                    layout.bodies.push(body.range().start as u32..body.range().end as u32);
+                }
+                _ => last_end = payload.as_section().map_or(last_end, |(_, all)| all.end as u32),
+            }
+        }
+        layout
+    }
+}
+
+/// Gives each instruction of `code` its offset in `binary`, where the same ones lie at `body`.
+pub(super) fn first_marks(code: &Code, binary: &[u8], body: Range<u32>) -> Vec<Mark> {
+    let mut input = Decoder::new(&binary[body.start as usize..body.end as usize]);
+    let mut own = Decoder::new(&code.bytes);
+    let mut marks = Vec::with_capacity(code.bytes.len() / 2);
+    while !own.is_done() {
+        marks.push(Mark {
+            offset: own.position() as u32,
+            view: View { bindings: None, has_state: true, has_stack: true },
+            ..Mark::at(Origin(body.start + input.position() as u32))
+        });
+        match marks.len() {
+            1 => _ = (input.locals(), own.locals()),
+            _ => _ = (input.next(), own.next()),
+        }
+    }
+    marks
+}
+
+/// A function of the output.
+pub(super) struct Written<'m> {
+    /// Its index among the module's definitions.
+    pub func: usize,
+    pub body: Range<u32>,
+    /// The bytes that each of its marks covers.
+    pub spans: Vec<(Range<u32>, &'m Mark)>,
+}
+
+/// The functions of `module` in order, as they lie in its `binary`.
+pub(super) fn written<'m>(
+    module: &'m Module<'_>,
+    binary: &[u8],
+    layout: &Layout,
+) -> Vec<Written<'m>> {
+    let funcs: Vec<usize> = module.defined(IndexKind::Func).collect();
+    let place = |(func, body): (usize, &Range<u32>)| {
+        let code = &module.body(func).code;
+        // Renumbering has changed the length of some indices, and nothing else.
+        let (mut refs, mut shift) = (code.refs.iter().peekable(), body.start);
+        let mut moved = |mark: &Mark| {
+            while let Some(r) = refs.next_if(|r| r.offset < mark.offset) {
+                let index = &binary[r.offset.wrapping_add(shift) as usize..];
+                let len = index.iter().take_while(|&&byte| byte >= 0x80).count() + 1;
+                shift = shift.wrapping_add(len as u32).wrapping_sub(code.span(r).len() as u32);
+            }
+            mark.offset.wrapping_add(shift)
+        };
+        let starts: Vec<u32> = code.marks.iter().map(&mut moved).chain([body.end]).collect();
+        let spans = starts.windows(2).map(|pair| pair[0]..pair[1]).zip(&code.marks);
+        Written { func, body: body.clone(), spans: spans.filter(|it| !it.0.is_empty()).collect() }
+    };
+    funcs.into_par_iter().zip(&layout.bodies).map(place).collect()
+}

@@ -1,0 +1,104 @@
+//! Source maps. One for Wasm has a single generated line, whose columns are offsets in the file.
+
+use super::Inlinings;
+use super::layout::Written;
+use crate::Error;
+use oxc_sourcemap::{SourceMap, Token};
+use rayon::prelude::*;
+use std::borrow::Cow;
+use wasmparser::{Parser, Payload};
+
+/// A place in the sources: the number of a file, a line and a column from 0, and the number of a name.
+pub(super) type Place = (u32, u32, u32, Option<u32>);
+
+/// The output's source map, in the making.
+pub(super) struct Mapper<'a> {
+    /// The input's map, or else one that has just the sources that DWARF names.
+    map: SourceMap<'a>,
+    input: Vec<Token>,
+    /// For each core module so far: from which offset in it on, each place holds.
+    modules: Vec<Vec<(u32, Option<Place>)>>,
+}
+
+impl<'a> Mapper<'a> {
+    /// Starts from the map for an input of `size` bytes, if it has one.
+    pub fn new(json: Option<&'a str>, size: usize) -> Result<Mapper<'a>, Error> {
+        let parse =
+            |json: &'a str| SourceMap::from_json_string(json.trim_start_matches('\u{feff}'));
+        let map = json.map(parse).transpose();
+        let map = map.map_err(|error| Error::SourceMap(format!("is damaged: {error}")))?;
+        let map = map.unwrap_or_default();
+        let input: Vec<Token> = map.get_tokens().collect();
+        match input.last().map(|last| (last.get_dst_line(), last.get_dst_col())) {
+            Some((1.., _)) => {
+                Err(Error::SourceMap("has several generated lines, so it is not for Wasm".into()))
+            }
+            Some((_, offset)) if offset as usize > size => Err(Error::SourceMap(format!(
+                "names offset {offset:#x}, past the end of the input, so it is for another file"
+            ))),
+            _ => Ok(Mapper { map, input, modules: Vec::new() }),
+        }
+    }
+
+    /// The place that the input's map gives to an offset in the input.
+    pub fn place(&self, offset: u32) -> Option<Place> {
+        let before = self.input.partition_point(|token| token.get_dst_col() <= offset);
+        let token = self.input[..before].last()?;
+        Some((
+            token.get_source_id()?,
+            token.get_src_line(),
+            token.get_src_col(),
+            token.get_name_id(),
+        ))
+    }
+
+    /// The places of one module's code, given `place` for an offset in its input.
+    pub fn follow(
+        functions: &[Written<'_>],
+        inlinings: &Inlinings,
+        place: impl Fn(u32) -> Option<Place> + Sync,
+    ) -> Vec<(u32, Option<Place>)> {
+        let follow = |function: &Written<'_>| {
+            let spans = function.spans.iter().map(|(bytes, mark)| {
+                (bytes.start, inlinings.trail(mark.origin).last().and_then(|&own| place(own)))
+            });
+            let mut places: Vec<_> = spans.chain([(function.body.end, None)]).collect();
+            places.dedup_by_key(|&mut (_, place)| place);
+            places
+        };
+        let mut places: Vec<_> = functions.par_iter().flat_map_iter(follow).collect();
+        places.dedup_by_key(|&mut (_, place)| place);
+        places
+    }
+
+    /// Takes the places of the next core module.
+    pub fn add_module(&mut self, places: Vec<(u32, Option<Place>)>) {
+        self.modules.push(places);
+    }
+
+    /// The JSON text of the map for `output`, which holds those modules in the same order.
+    pub fn finish(self, output: &[u8]) -> String {
+        let start = |payload| match payload {
+            Payload::Version { encoding: wasmparser::Encoding::Module, range, .. } => {
+                Some(range.start)
+            }
+            _ => None,
+        };
+        let starts = Parser::new(0).parse_all(output).map_while(Result::ok).filter_map(start);
+        let tokens = starts.zip(self.modules).flat_map(|(start, places)| {
+            places.into_iter().map(move |(offset, place)| match (start as u32 + offset, place) {
+                (at, Some((file, line, column, name))) => {
+                    Token::new(0, at, line, column, Some(file), name)
+                }
+                (at, None) => Token::unmapped(0, at),
+            })
+        });
+        let mut map = self.map;
+        // Scopes speak of the old code, and so does an id.
+        map.clear_scope_info();
+        let mut parts = map.into_parts();
+        (parts.tokens, parts.token_chunks, parts.debug_id) =
+            (tokens.collect(), None, None::<Cow<str>>);
+        SourceMap::from_parts(parts).to_json_string()
+    }
+}
