@@ -91,7 +91,13 @@ impl<'a> Keeper<'a> {
     }
 
     /// Adds to the `binary` of a module the sections that were taken from it.
-    pub fn restore(&mut self, kept: Kept, module: &Module<'_>, binary: &mut Vec<u8>) {
+    pub fn restore(
+        &mut self,
+        kept: Kept,
+        module: &Module<'_>,
+        binary: &mut Vec<u8>,
+        _: &mut dyn FnMut(String),
+    ) {
         let inlinings = module.inlinings.as_ref().expect("the bodies have marks");
         let layout = Layout::of(binary);
         let functions = layout::written(module, binary, &layout);

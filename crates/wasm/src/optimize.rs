@@ -68,15 +68,18 @@ fn optimize_module(
     let mut report = Report::default();
     let mut declarations = Vec::new();
     options.begin("read", 0);
-    let mut module = report.time("read", || Module::read(binary))?;
-    prepare(&mut module, options, &mut declarations);
-    report.measure(module.code_size());
     let mut warn = |warning: String| {
         if !out.warnings.contains(&warning) {
             out.warnings.push(warning);
         }
     };
-    let kept = report.time("read-debug", || debug.take(&mut module, binary, &mut warn));
+    let (mut module, kept) = report.time("read", || {
+        let mut module = Module::read(binary)?;
+        prepare(&mut module, options, &mut declarations);
+        let kept = debug.take(&mut module, binary, &mut warn);
+        Ok::<_, Error>((module, kept))
+    })?;
+    report.measure(module.code_size());
     for _ in 0..if options.converge { MAX_ROUNDS } else { 1 } {
         let before = module.code_size();
         run_passes(&mut module, options, &mut report)?;
@@ -87,7 +90,7 @@ fn optimize_module(
     options.begin("write", 0);
     let mut bytes = report.time("write", || module.write(&mut warn)).map_err(Error::internal)?;
     if let Some(kept) = kept {
-        report.time("write-debug", || debug.restore(kept, &module, &mut bytes));
+        report.time("debug-info", || debug.restore(kept, &module, &mut bytes, &mut warn));
     }
     out.report.add(report);
     Ok(bytes)
