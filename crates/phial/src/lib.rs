@@ -38,15 +38,20 @@
 //! | transform text, keeping its names and the reasons for each step | [`Session`] |
 //! | get an analysis as tables or a graph | [`show`] |
 //! | optimize a WebAssembly module | `wasm`, with the feature of that name |
+//! | do so from `wasm-opt`'s command line | `wasm_opt`, with the feature `wasm-opt` |
 //!
-//! The default features are `wasm` and `cli`. Without them, only the core and the text are built.
+//! These features and `cli` are the default. Without them, only the core and the text are built.
 
 mod error;
 mod explain;
+#[cfg(feature = "wasm-opt")]
+pub mod files;
 mod schedule;
 mod session;
 pub mod show;
 mod transform;
+#[cfg(feature = "wasm-opt")]
+pub mod wasm_opt;
 
 pub use error::Error;
 pub use explain::{Reason, Step};

@@ -1,126 +1,108 @@
-//! `phial opt`.
+//! `phial opt`, which is also the whole command under the name `wasm-opt`.
 
-use crate::output::{self, tell};
+use crate::output::{tell, warn};
 use crate::source::{Language, Source};
-use crate::transform;
-use anyhow::{Context, Result, ensure};
+use crate::{progress, transform};
+use anyhow::{Result, ensure};
 use phial::Schedule;
 use phial::passes::PASSES;
-use phial::wasm::{self, Level, Options, Pipeline};
-use std::ffi::OsString;
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use phial::wasm::{Features, Level, Pipeline};
+use phial::wasm_opt::{Job, VERSION};
 
-/// The arguments of `phial opt`.
-#[derive(clap::Args)]
-#[command(after_help = passes_help(), args_override_self = true)]
+const EXAMPLES: &str = "\
+Examples:
+  phial opt -Oz app.wasm -o small.wasm
+  phial opt -O3 -g app.wasm -o app.wasm -ism app.map -osm app.map -osu app.map
+  phial opt -Os --signext-lowering --disable-simd app.wasm -o old-engines.wasm
+  phial opt --passes sccp,dce -S - -o - < app.wat
+  phial opt --explain sum.tac";
+
+/// Optimize a WebAssembly module or component, or three-address text
+///
+/// The default level is -Os. Run through a link named wasm-opt, it is -O0, and no sizes or progress
+/// are shown. Three-address text goes to standard output unless -o is given.
+#[derive(clap::Parser)]
+#[command(name = "wasm-opt", display_name = "wasm-opt", version = VERSION)]
+#[command(after_help = EXAMPLES, after_long_help = long_help())]
 pub struct Args {
-    /// The module, as .wasm or .wat, or three-address text
-    input: PathBuf,
-    /// Where to write the result; it may be the input, or `-` for standard output, where
-    /// three-address text goes by default
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// The level: 0 to 4 for speed, s or z for size. -O alone is -Os
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "s", value_parser = level)]
-    level: Level,
-    /// Run just these passes; `none` only goes into SSA and out
-    #[arg(long, value_name = "A,B,C")]
-    passes: Option<String>,
     /// For three-address text, say why at each step, in comments
     #[arg(long)]
     explain: bool,
-    /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
-    /// Keep the names of functions, locals and globals
-    #[arg(short = 'g')]
-    keep_names: bool,
-    /// Drop all debug information, without a message
-    #[arg(long)]
-    strip_debug: bool,
-    /// Assume that nothing scans the shadow stack, and keep its slots in locals
-    #[arg(long)]
-    private_stack_frames: bool,
-    /// Write the text format
-    #[arg(short = 'S')]
-    text: bool,
-    /// Check the IR after each pass
-    #[arg(long)]
-    verify: bool,
-    /// Print the time and the bytes of each pass
-    #[arg(long)]
-    report: bool,
+    #[command(flatten)]
+    job: Job,
 }
 
-fn level(name: &str) -> Result<Level, &'static str> {
-    let found =
-        Level::ALL.into_iter().find(|level| level.to_string().strip_prefix("-O") == Some(name));
-    found.ok_or("the levels are -O0 to -O4, -Os and -Oz")
+/// The name under which the command runs, which decides two defaults.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Name {
+    Phial,
+    WasmOpt,
 }
 
-fn passes_help() -> String {
+fn long_help() -> String {
     let row = |(name, what): (&str, &str)| format!("\n  {name:<16} {what}");
-    let rows: String = Pipeline::known_passes().map(row).collect();
+    let passes: String = Pipeline::known_passes().map(row).collect();
     let for_text = PASSES.iter().filter(|pass| pass.leaves_ssa);
     let for_text: String = for_text.map(|pass| row((pass.name, pass.summary))).collect();
+    let features = Features::named().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
     format!(
-        "Passes:{rows}\n\nFor three-address text only:{for_text}\n\nEvery standard feature is read without a flag; --enable-* is accepted and ignored."
+        "Every standard feature is read without a flag, and none is added. --disable-NAME, or -mvp for \
+         all, forbids one in the output; a later --enable-NAME, or -all, allows it again. The names \
+         are {features}.\n\n\
+         A flag that names one of wasm-opt's optimizations runs the nearest pass here. Any other \
+         flag of wasm-opt that matters is refused by name.\n\n\
+         Names for --passes and --skip-pass:{passes}\n\n\
+         For three-address text only:{for_text}\n\n{EXAMPLES}"
     )
 }
 
-/// Rewrites the spellings that clap cannot express: a bare `-O`, and the open family `--enable-*`.
-pub fn normalize(args: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    let needed = args.filter(|arg| !arg.as_encoded_bytes().starts_with(b"--enable-"));
-    needed.map(|arg| if arg == "-O" { "-Os".into() } else { arg })
-}
-
 /// Runs the command.
-pub fn run(args: &Args) -> Result<()> {
-    let source = Source::read(&args.input)?;
+pub fn run(args: &Args, name: Name) -> Result<()> {
+    let job = &args.job;
+    let default = if name == Name::WasmOpt { Level::O0 } else { Level::Os };
+    let source = Source::read(&job.input)?;
     if source.language == Some(Language::Tac) {
-        return run_on_text(args, &source);
+        return run_on_text(args, &source, default);
     }
-    let Source { name, bytes: input, .. } = source;
-    let destination = args.output.as_ref().context("a module needs --output <FILE>")?;
-    ensure!(!args.explain, "--explain is for three-address text, and {name} is WebAssembly");
-    let mut options = Options::default();
-    options.level = args.level;
-    options.passes = args.passes.as_deref().map(str::parse).transpose()?;
-    options.threads = args.threads;
-    options.keep_names = args.keep_names;
-    options.strip_debug = args.strip_debug;
-    options.private_stack_frames = args.private_stack_frames;
-    options.verify = args.verify;
-    options.report = args.report;
-    let optimized = wasm::optimize(&input, &options).with_context(|| name.to_string())?;
+    let Source { name: file, bytes: input, .. } = source;
+    ensure!(!args.explain, "--explain is for three-address text, and {file} is WebAssembly");
+    let mut options = job.flags.options(default)?;
+    let (is_quiet, reports) = (job.quiet || name == Name::WasmOpt, options.report);
+    // The bar would mix with a result that is printed on the same terminal.
+    let optimized = match is_quiet || job.output.as_ref().is_none_or(|output| output == "-") {
+        true => job.execute(&input, options),
+        false => progress::showing(|gauge| {
+            options.progress = gauge;
+            job.execute(&input, options)
+        }),
+    }?;
 
-    let text = args.text.then(|| wasm::to_text(&optimized.bytes)).transpose()?;
-    output::write(destination, text.as_ref().map_or(&optimized.bytes, |text| text.as_bytes()))?;
-    for warning in &optimized.warnings {
-        tell(format_args!("warning: {name}: {warning}"));
+    for warning in optimized.warnings.iter().filter(|_| !job.quiet) {
+        warn(format_args!("{file}: {warning}"));
     }
-    if args.report {
+    if reports {
         tell(optimized.report.to_string().trim_end());
     }
-    let (before, after) = (optimized.input_size, optimized.bytes.len());
-    let change = 100.0 * (after as f64 / before as f64 - 1.0);
-    tell(format_args!("{name}: {before} -> {after} bytes ({change:+.1}%)"));
+    if !is_quiet {
+        let (before, after) = (optimized.input_size, optimized.bytes.len());
+        let change = 100.0 * (after as f64 / before as f64 - 1.0);
+        tell(format_args!("{file}: {before} -> {after} bytes ({change:+.1}%)"));
+    }
     Ok(())
 }
 
-fn run_on_text(args: &Args, source: &Source) -> Result<()> {
-    let for_wasm = args.keep_names || args.strip_debug || args.text || args.verify || args.report;
+fn run_on_text(args: &Args, source: &Source, default: Level) -> Result<()> {
+    let Job { flags, output, .. } = &args.job;
     ensure!(
-        !for_wasm,
-        "{}: -g, -S, --strip-debug, --verify and --report are for WebAssembly",
+        !args.job.needs_wasm(),
+        "{}: three-address text takes -O, --passes, --explain and -o; the other flags are for WebAssembly",
         source.name
     );
-    let schedule = match (&args.passes, args.level) {
+    let schedule = match (&flags.passes, flags.level.unwrap_or(default)) {
         (Some(list), _) => list.parse()?,
         (None, Level::O0) => Schedule::level(0),
         (None, Level::O1) => Schedule::level(1),
         (None, _) => Schedule::level(2),
     };
-    transform::opt(source, &schedule, args.explain, args.output.as_deref())
+    transform::opt(source, &schedule, args.explain, output.as_deref())
 }

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use phial::text::{Procedure, Program};
-use phial::{Error, Session};
-use std::io::Read;
+use phial::{Error, Session, files};
 use std::path::Path;
 
 /// An input file.
@@ -28,14 +27,7 @@ pub enum Language {
 impl Source {
     /// Reads a file, where `-` is standard input.
     pub fn read(path: &Path) -> Result<Source> {
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
-        let mut bytes = Vec::new();
-        let read = match is_stdin {
-            true => std::io::stdin().read_to_end(&mut bytes),
-            false => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
-        };
-        read.with_context(|| format!("cannot read {name}"))?;
+        let (name, bytes) = (files::input_name(path), files::read(path)?);
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let language = match extension.to_str() {
             Some("wasm" | "wat" | "wast") => Some(Language::Wasm),
