@@ -8,7 +8,7 @@ const RESERVED: &str = "alignas alignof asm auto bool break case char const cons
     restrict return short signed sizeof static static_assert struct switch thread_local true \
     typedef typeof typeof_unqual union unsigned void volatile while _Alignas _Alignof _Atomic \
     _Bool _Complex _Generic _Noreturn _Pragma _Static_assert _Thread_local linux unix i386 NULL \
-    i8 u8 i16 u16 i32 u32 i64 u64 f32 f64 v128 ptr memory frame va_start \
+    i8 u8 i16 u16 i32 u32 i64 u64 f32 f64 v128 ptr str LOOSE RECORD memory frame va_start \
     I8 U8 I16 U16 I32 U32 I64 U64 F32 F64 V128";
 
 /// Mangled names can run to kilobytes.

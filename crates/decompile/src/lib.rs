@@ -2,9 +2,10 @@
 //!
 //! Each front end makes a [`Unit`](unit::Unit), and one writer turns any unit into C.
 
+mod c;
 mod identifiers;
-#[allow(dead_code)]
 mod runtime;
 pub mod unit;
 
+pub use c::{FunctionReport, Output, write_c};
 pub use identifiers::Identifiers;

@@ -19,6 +19,8 @@ pub(crate) struct Routine {
     pub name: String,
     /// Its definition, which ends in a newline.
     pub source: String,
+    /// Whether its result is a signed integer.
+    pub is_signed: bool,
 }
 
 /// The function that computes `op`, unless C has an operator for it.
@@ -47,7 +49,7 @@ impl Routine {
         let indent = |line: &str| if line.starts_with('#') { "" } else { "    " };
         let body: String = body.lines().map(|line| format!("{}{line}\n", indent(line))).collect();
         let source = format!("static inline {result} {name}({params}) {{\n{body}}}\n");
-        Routine { name: name.into(), source }
+        Routine { name: name.into(), source, is_signed: result.starts_with('i') }
     }
 }
 

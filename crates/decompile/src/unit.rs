@@ -26,6 +26,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use phial_ir::{Function, Inst, Op, Type};
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// A function or a piece of data.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -157,6 +158,37 @@ pub struct Object {
     pub is_constant: bool,
     /// Whether each thread has its own.
     pub is_thread_local: bool,
+}
+
+impl Object {
+    /// The label that holds a byte.
+    pub fn label_at(&self, offset: u32) -> Option<&Label> {
+        let before = &self.labels[..self.labels.partition_point(|label| label.offset <= offset)];
+        before.last().filter(|label| offset - label.offset < label.size)
+    }
+
+    /// Where the first label from `offset` on starts, or else the size.
+    pub fn next_label(&self, offset: u32) -> u32 {
+        let next = self.labels.get(self.labels.partition_point(|label| label.offset < offset));
+        next.map_or(self.size, |label| label.offset)
+    }
+
+    /// The pointers that share a byte with a range.
+    pub fn pointers_in(&self, bytes: Range<u32>) -> &[Pointer] {
+        let rest = &self.pointers[self.pointers.partition_point(|p| p.offset + 8 <= bytes.start)..];
+        &rest[..rest.partition_point(|pointer| pointer.offset < bytes.end)]
+    }
+
+    /// The pointer that starts at a byte.
+    pub fn pointer_at(&self, offset: u32) -> Option<&Pointer> {
+        self.pointers_in(offset..offset + 1).first().filter(|pointer| pointer.offset == offset)
+    }
+
+    /// Up to 16 bytes of the first contents, as a little-endian number.
+    pub fn bits(&self, offset: u32, size: u32) -> u128 {
+        let bytes = self.bytes.iter().skip(offset as usize).take(size as usize);
+        bytes.rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+    }
 }
 
 /// An address in an [`Object`].

@@ -17,7 +17,7 @@ pub(crate) enum Place {
 }
 
 /// The bytes that a plain load or store moves.
-pub(crate) fn access_size(op: Op) -> Option<u64> {
+pub fn access_size(op: Op) -> Option<u64> {
     use Op::*;
     Some(match op {
         I32Load8S | I32Load8U | I64Load8S | I64Load8U | I32Store8 | I64Store8 => 1,

@@ -26,12 +26,14 @@ mod table;
 mod thread_jumps;
 mod to_variables;
 
+pub use alias::access_size;
 pub use context::{Context, Listener, Observer, Target};
 pub use event::Event;
 pub use gated::into_gated_ssa;
 pub use into_ssa::{Copies, Placement, into_ssa, into_ssa_within, non_local_names};
 pub use layout::unsplittable_terminator;
 pub use prune_traps::prune_traps;
+pub use rules::{narrow, sized};
 pub use sccp::Lattice;
 pub use stack_slots::{AddressUses, Escape, Reach, address_uses};
 pub use table::{PASSES, Pass};

@@ -19,7 +19,7 @@ use crate::Target;
 pub(crate) use facts::Facts;
 use interval::Interval;
 use phial_ir::{Block, Function, Imm, Inst, Op, Type, Value, eval};
-use widths::{narrow, sized};
+pub use widths::{narrow, sized};
 
 /// A chain of rewrites of one instruction stops after this many.
 const MAX_STEPS: usize = 8;

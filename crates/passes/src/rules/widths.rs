@@ -35,12 +35,12 @@ static FORMS: [(Op, Op); Op::ALL.len()] = {
 
 /// The `i32` form of an operator.
 #[inline]
-pub(super) fn narrow(op: Op) -> Op {
+pub fn narrow(op: Op) -> Op {
     FORMS[op as usize].0
 }
 
 /// The form of an operator for operands of type `ty`.
 #[inline]
-pub(super) fn sized(op: Op, ty: Type) -> Op {
+pub fn sized(op: Op, ty: Type) -> Op {
     if ty == Type::I64 { FORMS[op as usize].1 } else { narrow(op) }
 }

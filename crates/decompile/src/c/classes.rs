@@ -1,0 +1,177 @@
+//! Classes of values that should have one C type, with what is known of each.
+//!
+//! This is unification, as in Steensgaard, "Points-to Analysis in Almost Linear Time" (1996), except
+//! that two pointers whose fields contradict each other are left apart.
+
+use super::sum::gcd;
+use super::ty::Ty;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+/// Further offsets are not fields of a struct.
+const MAX_OFFSET: i64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Class(u32);
+entity_impl!(Class, "class");
+
+/// What is known of the values of a class.
+#[derive(Default)]
+pub(super) struct Facts {
+    /// One is an address.
+    pub is_pointer: bool,
+    /// One is used as no address would be. Being a pointer overrules this.
+    pub is_number: bool,
+    /// One is a C string.
+    pub is_text: bool,
+    /// How many more casts the unsigned type would need than the signed.
+    pub votes: i32,
+    /// What divides every step and every scale of an index; 0 if there is none.
+    pub stride: u64,
+    /// What is accessed through them, by offset.
+    pub fields: BTreeMap<i64, Field>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Field {
+    pub cell: Ty,
+    pub content: Class,
+}
+
+#[derive(Default)]
+pub(super) struct Classes {
+    /// A union-find forest, with the number of classes under each root.
+    parents: PrimaryMap<Class, (Class, u32)>,
+    facts: PrimaryMap<Class, Facts>,
+}
+
+impl Classes {
+    pub fn fresh(&mut self) -> Class {
+        let class = self.facts.push(Facts::default());
+        self.parents.push((class, 1))
+    }
+
+    pub fn count(&self) -> usize {
+        self.facts.len()
+    }
+
+    /// Union by size keeps the way short.
+    pub fn root(&self, mut class: Class) -> Class {
+        while self.parents[class].0 != class {
+            class = self.parents[class].0;
+        }
+        class
+    }
+
+    /// Records an access through a pointer, and gives the class of what is there.
+    pub fn access(&mut self, pointer: Class, offset: i64, cell: Ty) -> Class {
+        self[pointer].is_pointer = true;
+        let known = self[pointer].fields.get(&offset).copied();
+        if let Some(field) = known.filter(|field| field.cell == cell) {
+            return field.content;
+        }
+        let content = self.fresh();
+        // A vector usually moves several fields at once, so it gives way.
+        if known.is_none_or(|field| field.cell == Ty::Vector)
+            && offset.unsigned_abs() < MAX_OFFSET as u64
+        {
+            self[pointer].fields.insert(offset, Field { cell, content });
+        }
+        content
+    }
+
+    pub fn add_stride(&mut self, pointer: Class, stride: u64) {
+        self[pointer].stride = gcd(self[pointer].stride, stride);
+    }
+
+    /// Makes one class of two, and then of the contents of their fields where those agree.
+    pub fn unify(&mut self, a: Class, b: Class) {
+        let mut pending = Vec::new();
+        self.merge(a, b, &mut pending);
+        while let Some((a, b)) = pending.pop() {
+            if self.agree(a, b) {
+                self.merge(a, b, &mut pending);
+            }
+        }
+    }
+
+    fn merge(&mut self, a: Class, b: Class, pending: &mut Vec<(Class, Class)>) {
+        let (a, b) = (self.root(a), self.root(b));
+        if a == b {
+            return;
+        }
+        let (small, large) = if self.parents[a].1 < self.parents[b].1 { (a, b) } else { (b, a) };
+        self.parents[large].1 += self.parents[small].1;
+        self.parents[small].0 = large;
+        let (mut old, facts) = (std::mem::take(&mut self.facts[small]), &mut self.facts[large]);
+        facts.is_pointer |= old.is_pointer;
+        facts.is_number |= old.is_number;
+        facts.is_text |= old.is_text;
+        facts.votes = facts.votes.saturating_add(old.votes);
+        facts.stride = gcd(facts.stride, old.stride);
+        if old.fields.len() > facts.fields.len() {
+            std::mem::swap(&mut old.fields, &mut facts.fields);
+        }
+        for (offset, field) in old.fields {
+            let kept = facts.fields.entry(offset).or_insert(field);
+            if kept.cell == field.cell {
+                pending.push((kept.content, field.content));
+            } else if kept.cell == Ty::Vector {
+                *kept = field;
+            }
+        }
+    }
+
+    /// Whether one type could describe both without a cast.
+    pub fn agree(&self, a: Class, b: Class) -> bool {
+        if self.root(a) == self.root(b) {
+            return true;
+        }
+        let (a, b) = (&self[a], &self[b]);
+        let (few, many) = if a.fields.len() < b.fields.len() { (a, b) } else { (b, a) };
+        let clashes = |(offset, cell): (i64, Ty)| {
+            let near = many.fields.range(offset - 7..offset + i64::from(cell.size()));
+            near.filter(|(_, other)| other.cell != Ty::Vector).any(|(&start, other)| {
+                start + i64::from(other.cell.size()) > offset
+                    && (start, other.cell) != (offset, cell)
+            })
+        };
+        let steps_over = |array: &Facts, other: &Facts| {
+            let stride = if array.is_text { 1 } else { array.stride };
+            let crosses = |(offset, cell): (i64, Ty)| {
+                offset.rem_euclid(stride as i64) as u64 + u64::from(cell.size()) > stride
+            };
+            stride != 0 && other.scalars().any(crosses)
+        };
+        !few.scalars().any(clashes) && !steps_over(a, b) && !steps_over(b, a)
+    }
+}
+
+impl Facts {
+    /// The offset and the cell of each field that is not a vector.
+    pub fn scalars(&self) -> impl Iterator<Item = (i64, Ty)> + Clone + '_ {
+        let cells = self.fields.iter().map(|(&offset, field)| (offset, field.cell));
+        cells.filter(|&(_, cell)| cell != Ty::Vector)
+    }
+
+    /// Whether anything is known of what it points to.
+    pub fn has_shape(&self) -> bool {
+        self.is_text || !self.fields.is_empty()
+    }
+}
+
+impl Index<Class> for Classes {
+    type Output = Facts;
+
+    fn index(&self, class: Class) -> &Facts {
+        &self.facts[self.root(class)]
+    }
+}
+
+impl IndexMut<Class> for Classes {
+    fn index_mut(&mut self, class: Class) -> &mut Facts {
+        let root = self.root(class);
+        &mut self.facts[root]
+    }
+}

@@ -1,0 +1,205 @@
+//! Writes the storage of objects and frame areas: their declarations and first contents.
+
+use super::access::Pointers;
+use super::members::{Form, Layout, Member};
+use super::place::{Owner, Place};
+use super::print::Printer;
+use super::strings::{is_text, quote};
+use super::syntax::Expr;
+use super::ty::{Int, Ty};
+use crate::unit::{Object, Symbol};
+use std::fmt::Write;
+use std::ops::Range;
+
+/// Initializers are wrapped at about this column.
+const LINE: usize = 96;
+const BYTE: Ty = Ty::Int(Int { bytes: 1, is_signed: false });
+
+/// A field of the struct that stores an object.
+pub(super) struct Piece {
+    name: String,
+    bytes: Range<u32>,
+    element: Ty,
+    is_array: bool,
+}
+
+/// The fields that store every byte. A pointer in the contents needs a field of pointer type.
+pub(super) fn pieces(layout: &Layout, object: &Object) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    let mut at = 0;
+    for member in &layout.members {
+        if member.offset < at {
+            continue;
+        }
+        // A member may start or end in the middle of a pointer.
+        let past = |offset: u32| {
+            object.pointers_in(offset..offset).first().map_or(offset, |p| p.offset + 8)
+        };
+        let (start, end) = (past(member.offset), past(member.offset + member.size));
+        store(&mut pieces, object, at..start, None);
+        match member.form {
+            Form::Scalar(element) => {
+                let (name, bytes) = (member.name.clone(), start..end);
+                pieces.push(Piece { name, bytes, element, is_array: false });
+            }
+            Form::Array(_) => store(&mut pieces, object, start..end, Some(member)),
+        }
+        at = end;
+    }
+    store(&mut pieces, object, at..layout.size, None);
+    pieces
+}
+
+fn store(pieces: &mut Vec<Piece>, object: &Object, bytes: Range<u32>, member: Option<&Member>) {
+    let wanted = member.and_then(|member| match member.form {
+        Form::Array(pointee) => pointee.element(),
+        Form::Scalar(ty) => Some(ty),
+    });
+    let mut pointers = object.pointers_in(bytes.clone());
+    let mut at = bytes.start;
+    while at < bytes.end {
+        let is_in_step = |pointer: &&crate::unit::Pointer| (pointer.offset - at).is_multiple_of(8);
+        let run = pointers.iter().take_while(is_in_step).count();
+        let limit = pointers.get(run).map_or(bytes.end, |pointer| pointer.offset);
+        let starts_soon = run > 0 && (member.is_some() || pointers[0].offset == at);
+        let (element, end) = if starts_soon {
+            let last = pointers[run - 1].offset + 8;
+            pointers = &pointers[run..];
+            let end = if member.is_some() { limit - (limit - at) % 8 } else { last };
+            (wanted.filter(|ty| ty.is_pointer()).unwrap_or(Ty::ADDRESS), end)
+        } else {
+            let end = pointers.first().map_or(bytes.end, |pointer| pointer.offset);
+            let fits = |ty: &Ty| {
+                (end - at).is_multiple_of(ty.size()) && is_spellable(object, at..end, *ty)
+            };
+            (wanted.filter(fits).unwrap_or(BYTE), end)
+        };
+        let name =
+            member.filter(|_| at == bytes.start).map_or(format!("_{at}"), |m| m.name.clone());
+        pieces.push(Piece { name, bytes: at..end, element, is_array: true });
+        at = end;
+    }
+}
+
+/// Whether constants of the type can give these bytes. None gives a NaN's payload.
+pub(super) fn is_spellable(object: &Object, bytes: Range<u32>, ty: Ty) -> bool {
+    let written = bytes.start..bytes.end.min(object.bytes.len() as u32);
+    !matches!(ty, Ty::Float(_))
+        || written
+            .step_by(ty.size() as usize)
+            .all(|at| Expr::float(ty, object.bits(at, ty.size()) as u64).is_some())
+}
+
+/// Whether one variable of the sole member's type can store it all.
+pub(super) fn is_plain(layout: &Layout, object: &Object) -> bool {
+    match (&layout.members[..], &pieces(layout, object)[..]) {
+        ([member], [piece]) => match member.form {
+            Form::Scalar(_) => true,
+            Form::Array(pointee) => pointee.element() == Some(piece.element),
+        },
+        _ => false,
+    }
+}
+
+impl Piece {
+    fn declare(&self, name: &str) -> String {
+        let count = self.bytes.len() as u32 / self.element.size();
+        match self.element.pointer().pointee().filter(|_| self.is_array) {
+            Some(element) => format!("{element} {name}[{count}]"),
+            None => self.element.declare(name),
+        }
+    }
+}
+
+/// The declarator of the variable that stores it all. A struct's `tag` must be defined already.
+pub(super) fn declarator(layout: &Layout, pieces: &[Piece], tag: Option<&str>) -> String {
+    let (name, natural) = (&layout.name, pieces.first().map_or(1, |piece| piece.element.size()));
+    let declarator = match (pieces, tag) {
+        ([piece], _) if layout.is_plain => piece.declare(name),
+        (_, Some(tag)) => format!("struct {tag} {name}"),
+        _ => format!("struct RECORD {{ {} }} {name}", fields(pieces).collect::<Vec<_>>().join(" ")),
+    };
+    match layout.align.max(if layout.is_plain { natural.min(8) } else { 1 }) {
+        0 | 1 => declarator,
+        align => format!("_Alignas({align}) {declarator}"),
+    }
+}
+
+pub(super) fn fields(pieces: &[Piece]) -> impl Iterator<Item = String> + '_ {
+    pieces.iter().map(|piece| piece.declare(&piece.name) + ";")
+}
+
+/// Writes first contents, and notes the symbols that they refer to.
+pub(super) struct Initializer<'a> {
+    pub pointers: Pointers<'a>,
+    pub object: &'a Object,
+    pub targets: Vec<Symbol>,
+}
+
+impl Initializer<'_> {
+    /// What follows the `=`, unless all is zero.
+    pub fn whole(&mut self, layout: &Layout, pieces: &[Piece]) -> Option<String> {
+        if layout.is_plain {
+            return self.piece(&pieces[0], "");
+        }
+        let mut text = String::new();
+        for piece in pieces {
+            if let Some(value) = self.piece(piece, "    ") {
+                _ = writeln!(text, "    .{} = {value},", piece.name);
+            }
+        }
+        (!text.is_empty()).then(|| format!("{{\n{text}}}"))
+    }
+
+    fn piece(&mut self, piece: &Piece, indent: &str) -> Option<String> {
+        let (object, Range { start, end }) = (self.object, piece.bytes.clone());
+        let bytes = object.bytes.get(start as usize..object.bytes.len().min(end as usize));
+        let bytes = bytes.unwrap_or_default();
+        let bytes = &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+        let pointers = object.pointers_in(start..end);
+        let used =
+            (start + bytes.len() as u32).max(pointers.last().map_or(0, |last| last.offset + 8));
+        if used == start {
+            return None;
+        }
+        if !piece.is_array {
+            return Some(self.element(piece.element, start));
+        }
+        let legible = bytes.iter().filter(|&&byte| byte.is_ascii() && is_text(byte)).count();
+        if piece.element.size() == 1 && 2 * legible >= bytes.len() {
+            let lines: Vec<_> = bytes.chunks(LINE - 24).map(quote).collect();
+            return Some(lines.join(&format!("\n{indent}    ")));
+        }
+        let (mut text, mut column) = (String::from("{"), LINE / 3);
+        for at in (start..used).step_by(piece.element.size() as usize) {
+            let element = self.element(piece.element, at);
+            if column + element.len() > LINE {
+                _ = write!(text, "\n{indent}   ");
+                column = 8;
+            }
+            column += element.len() + 2;
+            _ = write!(text, " {element},");
+        }
+        text.pop();
+        Some(text + " }")
+    }
+
+    fn element(&mut self, ty: Ty, offset: u32) -> String {
+        let bits = self.object.bits(offset, ty.size());
+        let value = match self.object.pointer_at(offset).filter(|_| ty.size() == 8) {
+            Some(pointer) => {
+                let place = Place { owner: Owner::Symbol(pointer.target), offset: pointer.addend };
+                let value = self.pointers.literal(place).unwrap_or_else(|| {
+                    self.targets.push(pointer.target);
+                    self.pointers.constant_address(place)
+                });
+                value.assigned(ty)
+            }
+            None if ty == Ty::Vector => {
+                return format!("{{ {:#x}, {:#x} }}", bits as u64, bits >> 64);
+            }
+            None => Expr::of_bits(ty, bits as u64),
+        };
+        Printer::expression(&value)
+    }
+}

@@ -1,0 +1,262 @@
+//! A function as a graph of C statements, with chains of branches joined into `&&` and `||`.
+
+use super::expression::Translator;
+use super::fold::Role;
+use super::integers::Number;
+use super::sum::integer;
+use super::syntax::{Binary, Expr, Kind, Notation, Stmt};
+use super::ty::{Int, Ty};
+use super::variables::Variable;
+use phial_ir::Op::*;
+use phial_ir::{Block, Function, Inst, PrimaryMap, Table, Type, Value};
+use phial_passes::out_of_ssa::{Step, sequence};
+
+/// The tests in one condition. This also bounds every recursion over one.
+const MAX_TESTS: usize = 24;
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Node {
+    pub stmts: Vec<Stmt>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Exit {
+    /// The last statement has left the function.
+    #[default]
+    Stop,
+    Goto(Block),
+    If(Expr, Block, Block),
+    /// The cases of each target. The first target is the default.
+    Switch(Expr, Vec<(Block, Vec<Expr>)>),
+}
+
+impl Exit {
+    pub fn targets(&self) -> Vec<Block> {
+        match self {
+            Exit::Stop => Vec::new(),
+            Exit::Goto(target) => vec![*target],
+            Exit::If(_, then, otherwise) => vec![*then, *otherwise],
+            Exit::Switch(_, targets) => targets.iter().map(|target| target.0).collect(),
+        }
+    }
+}
+
+/// A node for each block, and then one for each edge that holds copies.
+pub(super) struct Graph {
+    pub nodes: PrimaryMap<Block, Node>,
+}
+
+impl Graph {
+    pub fn new(translator: &mut Translator<'_>, result: Ty) -> Graph {
+        let f = translator.f;
+        let mut graph = Graph { nodes: f.blocks().map(|_| Node::default()).collect() };
+        for block in f.blocks() {
+            graph.nodes[block] = graph.node(translator, block, result);
+        }
+        graph
+    }
+
+    fn node(&mut self, translator: &mut Translator<'_>, block: Block, result: Ty) -> Node {
+        let (f, last) = (translator.f, translator.f.terminator(block));
+        let mut stmts = Vec::new();
+        for &value in f[block].insts.iter().filter(|&&value| f[value].op != Param && value != last)
+        {
+            match translator.roles[value] {
+                Role::Inline => {}
+                Role::Variable => {
+                    let to = translator.operand(value);
+                    stmts.push(Stmt::Expr(to.assign(translator.definition(value))));
+                }
+                Role::Statement => {
+                    let expr = translator.definition(value);
+                    let is_call = matches!(f[value].op, Call | CallIndirect);
+                    if is_call
+                        && translator
+                            .procedure
+                            .signature(translator.pointers.program.unit, value)
+                            .never_returns
+                    {
+                        stmts.push(Stmt::Halt(expr));
+                        return Node { stmts, exit: Exit::Stop };
+                    }
+                    let is_idle =
+                        !matches!(expr.kind, Kind::Call(..) | Kind::Binary(Binary::Assign, ..));
+                    stmts.push(Stmt::Expr(if is_idle { expr.cast(Ty::Void) } else { expr }));
+                }
+            }
+        }
+        let mut targets = Vec::new();
+        for (index, edge) in f.succs(block).iter().enumerate() {
+            let copies = copies(translator, block, index);
+            targets.push(if copies.is_empty() || f[last].op == Jump {
+                stmts.extend(copies);
+                edge.block
+            } else {
+                self.nodes.push(Node { stmts: copies, exit: Exit::Goto(edge.block) })
+            });
+        }
+        let exit = match (f[last].op, f.args(last)) {
+            (Jump, _) => Exit::Goto(targets[0]),
+            (Branch, &[test]) => Exit::If(translator.condition(test), targets[0], targets[1]),
+            (Switch, _) => switch(translator, last, &targets),
+            (Return, results) => {
+                let mut results: Vec<_> =
+                    results.iter().map(|&value| (translator.operand(value), f[value].ty)).collect();
+                stmts.push(Stmt::Return(match results.len() {
+                    0 | 1 => results.pop().map(|(only, _)| only.assigned(result)),
+                    _ => {
+                        let parts = results.into_iter().map(|(part, ty)| part.assigned(Ty::of(ty)));
+                        Some(Expr { ty: result, kind: Kind::Compound(parts.collect()) })
+                    }
+                }));
+                Exit::Stop
+            }
+            (op, _) => {
+                if op != Unreachable {
+                    translator
+                        .failure
+                        .get_or_insert_with(|| format!("C has no counterpart of `{op}`"));
+                }
+                stmts.push(Stmt::Halt(
+                    Expr::atom(Ty::Code, "__builtin_trap").call(Vec::new(), Ty::Void),
+                ));
+                Exit::Stop
+            }
+        };
+        Node { stmts, exit }
+    }
+
+    /// How many edges lead to each node.
+    fn entries(&self) -> Table<Block, u32> {
+        let mut entries = Table::new(self.nodes.len(), 0);
+        self.nodes.values().flat_map(|node| node.exit.targets()).for_each(|to| entries[to] += 1);
+        entries
+    }
+
+    /// Joins each test with a following one that shares a target and does nothing else.
+    pub fn join_tests(&mut self, postorder: impl Iterator<Item = Block>) {
+        let mut entries = self.entries();
+        let mut tests = Table::new(self.nodes.len(), 1);
+        let mut pending: Vec<Block> = postorder.collect();
+        pending.reverse();
+        while let Some(first) = pending.pop() {
+            let Exit::If(_, then, otherwise) = self.nodes[first].exit else { continue };
+            for (second, shared) in [(then, otherwise), (otherwise, then)] {
+                let Node { stmts, exit: Exit::If(_, a, b) } = &self.nodes[second] else { continue };
+                let is_same = |&other: &Block| {
+                    other == shared
+                        || (entries[other] == 1 && self.nodes[other] == self.nodes[shared])
+                };
+                let Some(twin) = [*a, *b].into_iter().find(is_same) else { continue };
+                let count = tests[first] + tests[second];
+                if entries[second] != 1 || second == first || !stmts.is_empty() || count > MAX_TESTS
+                {
+                    continue;
+                }
+                let (Exit::If(x, ..), Exit::If(y, a, b)) = (
+                    std::mem::take(&mut self.nodes[first].exit),
+                    std::mem::take(&mut self.nodes[second].exit),
+                ) else {
+                    unreachable!("both were just matched")
+                };
+                let x = if second == then { x } else { x.negated() };
+                let (y, onward) = if twin == b { (y, a) } else { (y.negated(), b) };
+                self.nodes[first].exit = Exit::If(both(x, y), onward, shared);
+                entries[twin] -= 1;
+                if entries[twin] == 0 {
+                    std::mem::take(&mut self.nodes[twin])
+                        .exit
+                        .targets()
+                        .into_iter()
+                        .for_each(|to| entries[to] -= 1);
+                }
+                tests[first] = count;
+                pending.push(first);
+                break;
+            }
+        }
+    }
+
+    /// A function with the same edges and no instructions, for the core's analyses.
+    pub fn skeleton(&self) -> Function {
+        let mut f = Function::default();
+        let jump = f.make(Inst::plain(Jump), &[]);
+        for _ in self.nodes.keys() {
+            let block = f.add_block();
+            f[block].insts.push(jump);
+        }
+        for (block, node) in &self.nodes {
+            node.exit.targets().into_iter().for_each(|target| f.add_edge(block, target, &[]));
+        }
+        f
+    }
+}
+
+/// `x && y`, kept leaning left so that it needs no parentheses.
+pub(super) fn both(x: Expr, y: Expr) -> Expr {
+    match y.kind {
+        Kind::Binary(Binary::AndAlso, a, b) => both(x, *a).binary(Binary::AndAlso, *b, Ty::INT),
+        _ => x.binary(Binary::AndAlso, y, Ty::INT),
+    }
+}
+
+/// The assignments that stand for the phis on an edge.
+fn copies(translator: &mut Translator<'_>, from: Block, index: usize) -> Vec<Stmt> {
+    let (f, edge) = (translator.f, translator.f.succs(from)[index]);
+    let (phis, homes) = (&f[edge.block].phis, &translator.variables.homes);
+    let source = |i: usize| f.args(phis[i])[edge.index as usize];
+    let home = |value: Value| homes[value].expand().map(|local| local.as_u32());
+    let pairs: Vec<_> =
+        (0..phis.len()).map(|i| (homes[phis[i]].unwrap().as_u32(), home(source(i)))).collect();
+    let (mut stmts, mut saved) = (Vec::new(), None);
+    sequence(&pairs, |step| {
+        let (to, value) = match step {
+            Step::Copy(i) => (translator.operand(phis[i]), translator.operand(source(i))),
+            Step::Save(i) => {
+                let value = translator.operand(source(i));
+                let spare =
+                    translator.variables.list.push(Variable { ty: value.ty, stem: "old".into() });
+                (saved.insert(translator.local(spare)).clone(), value)
+            }
+            Step::Restore(i) => {
+                (translator.operand(phis[i]), saved.take().expect("a save comes first"))
+            }
+        };
+        stmts.push(Stmt::Expr(to.assign(value)));
+    });
+    stmts
+}
+
+fn switch(translator: &mut Translator<'_>, switch: Value, targets: &[Block]) -> Exit {
+    let f = translator.f;
+    let (mut selector, mut first) = (f.args(switch)[0], 0);
+    // The table starts at zero, and the source's cases need not.
+    if let (op @ (I32Add | I32Sub), &[x, by]) = (f[selector].op, f.args(selector))
+        && let (Role::Inline, Some(by)) = (translator.roles[selector], integer(f, by))
+    {
+        (selector, first) = (x, if op == I32Add { -by } else { by });
+    }
+    let number = translator.number(selector);
+    let notation = if number.is_byte() { Notation::Character } else { Notation::Plain };
+    let Number { expr, .. } = number;
+    let int = expr.ty.int().map_or(Int::of(Type::I32, true), Int::promoted);
+    let (&default, cases) =
+        f.case_tables[f[switch].imm as usize].split_last().expect("it has a default");
+    let mut groups = vec![(targets[default as usize], Vec::new())];
+    let mut positions = rustc_hash::FxHashMap::from_iter([(groups[0].0, 0)]);
+    for (i, &case) in cases.iter().enumerate() {
+        let target = targets[case as usize];
+        let position = *positions.entry(target).or_insert_with(|| {
+            groups.push((target, Vec::new()));
+            groups.len() - 1
+        });
+        if position != 0 {
+            let value = Expr::int(i128::from(first) + i as i128).cast(int.into());
+            groups[position]
+                .1
+                .push(Expr::int(value.number().expect("it is a literal")).written_as(notation));
+        }
+    }
+    Exit::Switch(expr, groups)
+}

@@ -1,0 +1,163 @@
+//! Changes to a function in SSA form that let its C take the shape that a person would write.
+
+use super::sum::integer;
+use phial_ir::Op::*;
+use phial_ir::{Block, Edge, Function, Inst, Table, Value};
+use phial_passes::narrow;
+use rustc_hash::FxHashMap;
+
+/// A return is copied with at most this many operators.
+const MAX_COPIED: usize = 3;
+
+/// Makes the bounds check before a jump table the `default` of its switch.
+pub(super) fn merge_switch_guards(f: &mut Function) -> bool {
+    f.blocks().filter(|&block| merge_switch_guard(f, block).is_some()).count() > 0
+}
+
+fn merge_switch_guard(f: &mut Function, block: Block) -> Option<()> {
+    let (switch, &[guard]) = (f.terminator(block), f.preds(block)) else { return None };
+    let branch = f.terminator(guard.block);
+    let is_pure = f[block].insts.iter().all(|&v| v == switch || f[v].effects.is_empty());
+    (f[switch].op == Switch && f[branch].op == Branch && is_pure).then_some(())?;
+    let (test, selector) = (f.args(branch)[0], f.args(switch)[0]);
+    let (negated, &[x, bound]) = (f[test].op.info().negated?, f.args(test)) else { return None };
+    let count = match narrow(if guard.index == 0 { f[test].op } else { negated }) {
+        I32LtU => usize::try_from(integer(f, bound)?).ok()?,
+        I32LeU => usize::try_from(integer(f, bound)?).ok()? + 1,
+        _ => return None,
+    };
+    // A division that was guarded must not run early.
+    let divides = |&v: &Value| matches!(narrow(f[v].op), I32DivS | I32DivU | I32RemS | I32RemU);
+    let table = f[switch].imm as usize;
+    if x != selector || count > f.case_tables[table].len() || f[block].insts.iter().any(divides) {
+        return None;
+    }
+    let outside = f.succs(guard.block)[1 - guard.index as usize];
+    let args = phi_args(f, outside);
+    let same = |&edge: &Edge| {
+        edge.block == outside.block
+            && phi_args(f, edge).iter().zip(&args).all(|(&a, &b)| f.same_value(a, b))
+    };
+    let default = f.succs(block).iter().position(same).unwrap_or(f.succs(block).len());
+    if default == f.succs(block).len() {
+        f.add_edge(block, outside.block, &args);
+    }
+    f.case_tables[table].truncate(count);
+    f.case_tables[table].push(default as u32);
+    f.make_jump(guard.block, guard.index as usize);
+    drop_idle_edges(f, block, table);
+    Some(())
+}
+
+/// Removes the successors of a switch that no case names.
+fn drop_idle_edges(f: &mut Function, block: Block, table: usize) {
+    for index in (0..f.succs(block).len() as u32).rev() {
+        if !f.case_tables[table].contains(&index) {
+            f.remove_edge(block, index as usize);
+            let moved = f.succs(block).len() as u32;
+            f.case_tables[table].iter_mut().filter(|case| **case == moved).for_each(|c| *c = index);
+        }
+    }
+}
+
+fn phi_args(f: &Function, edge: Edge) -> Vec<Value> {
+    f[edge.block].phis.iter().map(|&phi| f.args(phi)[edge.index as usize]).collect()
+}
+
+/// Gives each value that a shared exit returns a `return` of its own, in place of a variable.
+pub(super) fn split_returns(f: &mut Function) -> bool {
+    let (mut pending, mut changed): (Vec<Block>, _) = (f.blocks().collect(), false);
+    while let Some(block) = pending.pop() {
+        let insts = f[block].insts.clone();
+        let (&last, body) = insts.split_last().expect("a block has a terminator");
+        let operators = body.iter().filter(|&&v| !f[v].op.is_constant()).count();
+        let is_cheap = operators <= MAX_COPIED
+            && body.iter().all(|&v| f[v].effects.is_empty())
+            && body.iter().all(|&v| f.args(v).len() <= 1);
+        if f[last].op != Return || f[block].phis.is_empty() || !is_cheap {
+            continue;
+        }
+        changed = true;
+        // Edges that bring the same values share a copy, so that their tests can still be joined.
+        let mut twins = FxHashMap::default();
+        while let Some(&edge) = f.preds(block).last() {
+            let args = phi_args(f, f.succs(edge.block)[edge.index as usize]);
+            let copy = |f: &mut Function| {
+                let mut copies: FxHashMap<_, _> =
+                    f[block].phis.iter().copied().zip(args.clone()).collect();
+                let made = insts.iter().map(|&value| {
+                    let args: Vec<_> =
+                        f.args(value).iter().map(|a| *copies.get(a).unwrap_or(a)).collect();
+                    let mut copy = f.make(f[value], &args);
+                    if let [only] = args[..]
+                        && f[value].op != Return
+                        && let Some(bits) = f
+                            .number(only)
+                            .and_then(|bits| phial_ir::eval::fold(f[value].op, &[bits]))
+                    {
+                        copy = f.make(Inst::number(f[value].ty, bits), &[]);
+                    }
+                    copies.insert(value, copy);
+                    copy
+                });
+                made.collect::<Vec<_>>()
+            };
+            if f.succs(edge.block).len() == 1 {
+                let made = copy(f);
+                f.remove_edge(edge.block, 0);
+                f[edge.block].insts.pop();
+                f[edge.block].insts.extend(made);
+                pending.push(edge.block);
+                continue;
+            }
+            let key: Vec<_> = args.iter().map(|&arg| f.number(arg).ok_or(arg)).collect();
+            let twin = *twins.entry(key).or_insert_with(|| {
+                let twin = f.add_block();
+                f[twin].insts = own_constants(f, copy).into();
+                twin
+            });
+            f.redirect_edge(edge.block, edge.index as usize, twin, &[]);
+        }
+    }
+    changed
+}
+
+/// The instructions that `make` gives, each after a copy of the constants that it reads. A constant
+/// that came over one edge does not dominate the others.
+fn own_constants(f: &mut Function, make: impl FnOnce(&mut Function) -> Vec<Value>) -> Vec<Value> {
+    let mut insts = Vec::new();
+    for value in make(f) {
+        for i in 0..f.args(value).len() {
+            let arg = f.args(value)[i];
+            if f[arg].op.is_number() {
+                insts.push(f.make(f[arg], &[]));
+                f.args_mut(value)[i] = insts[insts.len() - 1];
+            }
+        }
+        insts.push(value);
+    }
+    insts
+}
+
+/// Moves each update of a loop's variable down to its first use, so that the old value is dead by
+/// then and both can have one name.
+pub(super) fn sink_updates(f: &mut Function) {
+    let mut is_waiting: Table<Value, bool> = f.value_table(false);
+    let mut feeds_phi = f.value_table(false);
+    for &phi in f.blocks().flat_map(|block| &f[block].phis) {
+        f.args(phi).iter().for_each(|&arg| feeds_phi[arg] = true);
+    }
+    for block in f.blocks() {
+        let (mut insts, mut waiting) = (Vec::with_capacity(f[block].insts.len()), Vec::new());
+        for &value in &f[block].insts {
+            let is_update = feeds_phi[value]
+                && matches!(narrow(f[value].op), I32Add | I32Sub)
+                && integer(f, f.args(value)[1]).is_some();
+            let needed = if f[value].op.is_terminator() { &waiting[..] } else { f.args(value) };
+            insts.extend(needed.iter().filter(|&&arg| std::mem::take(&mut is_waiting[arg])));
+            is_waiting[value] = is_update;
+            if is_update { &mut waiting } else { &mut insts }.push(value);
+        }
+        f[block].insts = insts.into();
+    }
+}

@@ -1,0 +1,119 @@
+//! Decides which addresses in constant data are written as string literals.
+//!
+//! A literal is a copy, cut off from the bytes around it. That is harmless for a parameter that is
+//! known to be a C string. Anywhere else the text must look like a whole object: nothing else that
+//! the program names lies in it, follows it unnamed, or could end where it starts.
+
+use super::infer::Usages;
+use crate::unit::{Definition, Object, Symbol, Unit};
+use rustc_hash::FxHashSet;
+use std::fmt::Write;
+
+/// The longest literal. Every address in a text is checked against it, so this bounds the time.
+const MAX_LENGTH: usize = 1 << 16;
+/// Compilers align only long strings, and to at most this.
+const ALIGNMENT: usize = 8;
+
+/// The text that starts at an unnamed byte of a constant object, without its terminator.
+pub(super) fn text_at(unit: &Unit, symbol: Symbol, offset: i32) -> Option<&[u8]> {
+    let Definition::Object(object) = &unit.symbols[symbol].definition else { return None };
+    text_in(object, offset)
+}
+
+fn text_in(object: &Object, offset: i32) -> Option<&[u8]> {
+    let start = u32::try_from(offset).ok().filter(|&start| start < object.size)?;
+    let text = terminated(object.bytes.get(start as usize..)?)?;
+    let end = start + text.len() as u32 + 1;
+    let is_free = object.label_at(start).is_none() && object.pointers_in(start..end).is_empty();
+    (object.is_constant && is_free && end <= object.size).then_some(text)
+}
+
+/// The bytes before the first zero, if they read as text.
+pub(super) fn terminated(bytes: &[u8]) -> Option<&[u8]> {
+    let length = bytes.iter().take(MAX_LENGTH + 1).take_while(|&&byte| is_text(byte)).count();
+    let text = &bytes[..length];
+    (bytes.get(length).is_none_or(|&end| end == 0) && str::from_utf8(text).is_ok()).then_some(text)
+}
+
+pub(super) fn is_text(byte: u8) -> bool {
+    byte >= b' ' || matches!(byte, 7..=13 | 27)
+}
+
+/// The offsets in an object that are literals wherever they are used.
+pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashSet<i32> {
+    // A tail that is only read as a string of its own is no part of this question.
+    let used = || usages.iter().filter(|(_, usage)| usage.is_taken() || usage.direct.is_some());
+    let mut before = None::<(i32, bool)>;
+    let mut found = FxHashSet::default();
+    for (&offset, usage) in used() {
+        let previous = before.replace((offset, usage.is_taken()));
+        let Some(text) = text_in(object, offset) else { continue };
+        let end = offset + text.len() as i32 + 1;
+        let is_alone = usages.range(offset + 1..end).all(|(_, usage)| !usage.is_taken());
+        let next = usages.range(end..).next().map_or(object.size, |(&next, _)| next as u32);
+        let next = next.min(object.next_label(end as u32)).clamp(end as u32, object.size);
+        let mut gap = (end as usize..next as usize).map(|at| object.bytes.get(at).unwrap_or(&0));
+        let is_whole = gap.len() == 0
+            || (gap.len() < ALIGNMENT && text.len() >= ALIGNMENT && gap.all(|&byte| byte == 0));
+        let follows_text = |(start, is_taken): (i32, bool)| match text_in(object, start) {
+            Some(text) => start + (text.len() as i32) < offset,
+            // Something that is named in between ends the earlier object.
+            None => !is_taken || usages.range(start + 1..offset).next().is_some(),
+        };
+        let is_plain = !usage.is_computed && usage.direct.is_none() && !text.is_empty();
+        if is_plain && is_alone && is_whole && previous.is_none_or(follows_text) {
+            found.insert(offset);
+        }
+    }
+    found
+}
+
+/// A string literal of any bytes.
+pub(super) fn quote(bytes: &[u8]) -> String {
+    let mut out = String::with_capacity(bytes.len() + 2);
+    out.push('"');
+    for (i, &byte) in bytes.iter().enumerate() {
+        let before = i.checked_sub(1).map(|i| bytes[i]);
+        match escape(byte) {
+            // No trigraph forms, and a comment that holds the literal stays whole.
+            _ if matches!((before, byte), (Some(b'?'), b'?')) => out.push_str("\\?"),
+            _ if matches!((before, byte), (Some(b'*'), b'/') | (Some(b'/'), b'*')) => {
+                _ = write!(out, "\\{byte:03o}")
+            }
+            _ if byte == b'"' => out.push_str("\\\""),
+            Some(escape) => out.push_str(escape),
+            None if byte.is_ascii_graphic() || byte == b' ' => out.push(byte.into()),
+            None if bytes.get(i + 1).is_some_and(u8::is_ascii_digit) => {
+                _ = write!(out, "\\{byte:03o}")
+            }
+            None => _ = write!(out, "\\{byte:o}"),
+        }
+    }
+    out.push('"');
+    out
+}
+
+/// The character literal for a number, if it is one that people write.
+pub(super) fn character(value: i128) -> Option<String> {
+    Some(match u8::try_from(value).ok()? {
+        b'\'' => "'\\''".into(),
+        byte if let Some(escape) = escape(byte) => format!("'{escape}'"),
+        byte @ b' '..=b'~' => format!("'{}'", char::from(byte)),
+        _ => return None,
+    })
+}
+
+fn escape(byte: u8) -> Option<&'static str> {
+    Some(match byte {
+        b'\n' => "\\n",
+        b'\t' => "\\t",
+        b'\r' => "\\r",
+        b'\\' => "\\\\",
+        _ => return None,
+    })
+}
+
+#[test]
+fn a_literal_cannot_end_itself_or_a_comment() {
+    assert_eq!(quote(b"a\"\\??/ */\0\x001\xff"), r#""a\"\\?\?/ *\057\0\0001\377""#);
+}

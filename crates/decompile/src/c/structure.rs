@@ -1,0 +1,380 @@
+//! Turns a graph of statements into nested ones.
+//!
+//! It walks the dominator tree, as in Ramsey, "Beyond Relooper" (2022). A node with one way in is
+//! written where that edge is. A node where paths join follows the statement of its dominator, and
+//! each loop and switch picks the one that `break` leads to. Any other edge is a `goto`, unless a
+//! few statements would take it to somewhere that needs none. Irreducible graphs need nothing more.
+
+use super::graph::{Exit, Graph};
+use super::syntax::{Loop, Section, Stmt, falls_through};
+use phial_ir::analysis::{DomTree, Loops};
+use phial_ir::{Block, Function, Table};
+use rustc_hash::FxHashMap;
+
+/// What would be nested deeper goes to the end of the function, behind a `goto`. C promises 127
+/// levels, and this bounds every recursion over statements.
+const MAX_DEPTH: u32 = 100;
+/// How many lines may be repeated to save a `goto`.
+const MAX_COPIED: usize = 4;
+/// An exit from a loop with more lines than this is not written inside it.
+const MAX_INNER_EXIT: usize = 8;
+
+/// Where control goes without a `goto`.
+#[derive(Clone, Copy, Default)]
+struct Around {
+    /// By running off the end; `None` is the end of the function.
+    next: Option<Block>,
+    on_break: Option<Block>,
+    on_continue: Option<Block>,
+    depth: u32,
+}
+
+struct Structurer<'a> {
+    graph: &'a Graph,
+    f: Function,
+    doms: DomTree,
+    loops: Loops,
+    /// The edges into each node that do not close a loop.
+    entries: Table<Block, u32>,
+    /// The lines of each node and of all that it dominates.
+    weights: Table<Block, usize>,
+    /// The nodes that a loop or a switch has found a place for.
+    is_claimed: Table<Block, bool>,
+    is_written: Table<Block, bool>,
+    is_labelled: Table<Block, bool>,
+    /// The targets of the `goto`s.
+    wanted: Vec<Block>,
+}
+
+/// The statements, with a label before each node. Also says which labels are used.
+pub(super) fn structure(graph: &Graph) -> (Vec<Stmt>, Table<Block, bool>) {
+    let f = graph.skeleton();
+    let doms = DomTree::new(&f);
+    let (mut entries, mut weights) = (f.block_table(0), f.block_table(0));
+    for &block in doms.preorder().iter().rev() {
+        let enters = |from: Block| doms.is_reachable(from) && !doms.dominates(block, from);
+        entries[block] = f.preds(block).iter().filter(|edge| enters(edge.block)).count() as u32;
+        weights[block] += graph.nodes[block].stmts.len() + usize::from(f.succs(block).len() > 1);
+        if let Some(parent) = doms.idom(block) {
+            weights[parent] += weights[block];
+        }
+    }
+    let (loops, unset) = (Loops::new(&f, &doms), f.block_table(false));
+    let [is_claimed, is_written, is_labelled] = [(); 3].map(|()| unset.clone());
+    let wanted = vec![Block::ENTRY];
+    let mut it = Structurer {
+        graph,
+        f,
+        doms,
+        loops,
+        entries,
+        weights,
+        is_claimed,
+        is_written,
+        is_labelled,
+        wanted,
+    };
+    let mut stmts = Vec::new();
+    while let Some(block) = it.wanted.pop() {
+        if !it.is_written[block] {
+            stmts.extend(it.region(block, Around::default(), false));
+        }
+    }
+    (stmts, it.is_labelled)
+}
+
+impl Structurer<'_> {
+    /// Writes a node and all that it dominates. `is_inside` says that its own loop is open already.
+    fn region(&mut self, start: Block, around: Around, is_inside: bool) -> Vec<Stmt> {
+        let around = Around { depth: around.depth + 1, ..around };
+        let (mut out, mut pending) = (Vec::new(), vec![start]);
+        while let Some(block) = pending.pop() {
+            let next = |pending: &[Block]| pending.last().copied().or(around.next);
+            if !(is_inside && block == start) {
+                // Every edge into it may have been given a copy.
+                if !falls_through(&out) && !self.is_labelled[block] {
+                    continue;
+                }
+                self.is_written[block] = true;
+                out.push(Stmt::Label(block));
+                if self.loops.is_header(block) {
+                    let after = self.after_loop(block, next(&pending));
+                    pending.extend(after.into_iter().rev());
+                    let (on_break, header) = (next(&pending), Some(block));
+                    let inner = Around { next: header, on_break, on_continue: header, ..around };
+                    let body = self.region(block, inner, true);
+                    out.push(Stmt::Loop(Box::new(Loop { body, ..Loop::default() })));
+                    continue;
+                }
+            }
+            let node = &self.graph.nodes[block];
+            out.extend_from_slice(&node.stmts);
+            let is_switch = matches!(node.exit, Exit::Switch(..));
+            let joins = if is_switch {
+                self.after_switch(block, next(&pending))
+            } else {
+                self.joins(block)
+            };
+            pending.extend(joins.into_iter().rev());
+            let around = Around { next: next(&pending), ..around };
+            let onward = match &node.exit {
+                Exit::Stop => None,
+                Exit::Goto(target) => Some(*target),
+                Exit::If(test, then, otherwise) => {
+                    self.branch(test, [*then, *otherwise], around, &mut out)
+                }
+                Exit::Switch(..) => {
+                    out.push(self.switch(block, around));
+                    None
+                }
+            };
+            match onward {
+                Some(target) if self.is_inline(target) => pending.push(target),
+                Some(target) => out.extend(self.jump(target, around)),
+                None => {}
+            }
+        }
+        out
+    }
+
+    /// Whether an edge is the only way into its target, which is then written in its place.
+    fn is_inline(&self, target: Block) -> bool {
+        self.entries[target] == 1 && !self.is_claimed[target] && !self.is_written[target]
+    }
+
+    fn free_children(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        self.doms.children(block).filter(|&child| !self.is_claimed[child])
+    }
+
+    fn joins(&self, block: Block) -> Vec<Block> {
+        self.free_children(block).filter(|&child| self.entries[child] > 1).collect()
+    }
+
+    fn arm(&mut self, target: Block, around: Around) -> Vec<Stmt> {
+        match self.is_inline(target) && around.depth < MAX_DEPTH {
+            true => self.region(target, around, false),
+            false => self.jump(target, around),
+        }
+    }
+
+    /// Writes an `if`. If its shorter arm leaves, gives the other, which needs no nesting.
+    fn branch(
+        &mut self,
+        test: &super::syntax::Expr,
+        targets: [Block; 2],
+        around: Around,
+        out: &mut Vec<Stmt>,
+    ) -> Option<Block> {
+        let weight = |&target: &Block| match self.is_inline(target) {
+            true => 2 + self.weights[target],
+            false => usize::from(Some(target) == around.next),
+        };
+        let first = usize::from(weight(&targets[1]) < weight(&targets[0]));
+        let leading_to = |arm: usize| if arm == 0 { test.clone() } else { test.clone().negated() };
+        let short = self.arm(targets[first], around);
+        if !falls_through(&short) {
+            out.push(Stmt::If(leading_to(first), short, Vec::new()));
+            return Some(targets[1 - first]);
+        }
+        let long = self.arm(targets[1 - first], around);
+        out.push(match targets[first] < targets[1 - first] {
+            true => Stmt::If(leading_to(first), short, long),
+            false => Stmt::If(leading_to(1 - first), long, short),
+        });
+        None
+    }
+
+    fn jump(&mut self, target: Block, around: Around) -> Vec<Stmt> {
+        self.copy(target, around, &mut MAX_COPIED.clone()).unwrap_or_else(|| {
+            self.is_labelled[target] = true;
+            self.wanted.push(target);
+            vec![Stmt::Goto(target)]
+        })
+    }
+
+    /// Statements that do what going to `target` does, with no `goto` and within a budget of lines.
+    fn copy(&self, target: Block, around: Around, budget: &mut usize) -> Option<Vec<Stmt>> {
+        match Some(target) {
+            it if it == around.next => return Some(Vec::new()),
+            it if it == around.on_continue => return Some(vec![Stmt::Continue]),
+            it if it == around.on_break => return Some(vec![Stmt::Break]),
+            _ if self.loops.is_header(target) => return None,
+            _ => {}
+        }
+        let node = &self.graph.nodes[target];
+        *budget = budget.checked_sub(
+            (node.stmts.len() + usize::from(matches!(node.exit, Exit::If(..)))).max(1),
+        )?;
+        let mut stmts = node.stmts.clone();
+        match &node.exit {
+            Exit::Stop => {}
+            Exit::Goto(next) => stmts.extend(self.copy(*next, around, budget)?),
+            Exit::If(test, then, otherwise) => {
+                let (then, otherwise) =
+                    (self.copy(*then, around, budget)?, self.copy(*otherwise, around, budget)?);
+                stmts.push(Stmt::If(test.clone(), then, otherwise));
+            }
+            Exit::Switch(..) => return None,
+        }
+        Some(stmts)
+    }
+
+    /// How many `goto`s it would take to reach `target` from the nodes that `is_counted` picks.
+    fn demand(&self, target: Block, is_counted: impl Fn(Block) -> bool) -> usize {
+        let is_cheap = self.copy(target, Around::default(), &mut MAX_COPIED.clone()).is_some();
+        let sources = self.f.preds(target).iter().map(|edge| edge.block);
+        let count =
+            sources.filter(|&from| self.doms.is_reachable(from) && is_counted(from)).count();
+        if is_cheap { count.min(1) } else { 2 * count }
+    }
+
+    /// Of the `joins` of a loop or a switch, the first that follows it: the one with the most edges
+    /// from inside. Gives their number if `next` has more.
+    fn follower(&self, head: Block, joins: &[Block], next: Option<Block>) -> usize {
+        let enters = |join: Block| move |from: Block| !self.doms.dominates(join, from);
+        let best = (0..joins.len()).max_by_key(|&i| self.demand(joins[i], enters(joins[i])));
+        let Some(best) = best else { return 0 };
+        let limit = self.doms.position(joins[best]);
+        let is_inside =
+            |from: Block| self.doms.dominates(head, from) && self.doms.position(from) < limit;
+        let skips = next.map_or(0, |next| self.demand(next, is_inside));
+        if skips > self.demand(joins[best], enters(joins[best])) { joins.len() } else { best }
+    }
+
+    /// Claims the nodes that follow a loop.
+    fn after_loop(&mut self, header: Block, next: Option<Block>) -> Vec<Block> {
+        let (mut exits, mut inside) = (Vec::new(), vec![header]);
+        while let Some(block) = inside.pop() {
+            for child in self.free_children(block) {
+                if self.loops.contains(header, child) { &mut inside } else { &mut exits }
+                    .push(child);
+            }
+        }
+        exits.sort_by_key(|&exit| self.order(exit));
+        let joins: Vec<Block> =
+            exits.iter().copied().filter(|&exit| self.entries[exit] > 1).collect();
+        let is_costly = |&join: &Block| self.demand(join, |_| true) > 1;
+        let mut after = joins[self.follower(header, &joins, next)..].to_vec();
+        if !joins.iter().any(is_costly) {
+            // With no join to reach, the loop's own test should be the one that ends it.
+            let ways = |exit: Block| {
+                next.map_or(0, |next| {
+                    self.demand(next, |from| {
+                        self.doms.dominates(header, from) && !self.doms.dominates(exit, from)
+                    })
+                })
+            };
+            let rank = |&exit: &Block| {
+                let sources = || self.f.preds(exit).iter().map(|edge| edge.block);
+                let is_first = sources().any(|from| from == header)
+                    && self.graph.nodes[header].stmts.is_empty();
+                let is_last = sources()
+                    .any(|from| self.f.succs(from).iter().any(|edge| edge.block == header));
+                let weight = self.weights[exit];
+                (if weight > MAX_INNER_EXIT { weight } else { 0 }, is_first, is_last, weight)
+            };
+            let best = exits.iter().copied().filter(|&exit| ways(exit) <= 1).max_by_key(rank);
+            after = joins
+                .iter()
+                .copied()
+                .filter(|&join| best.is_some_and(|best| self.order(join) > self.order(best)))
+                .collect();
+            after.splice(0..0, best);
+        }
+        after.iter().for_each(|&block| self.is_claimed[block] = true);
+        after
+    }
+
+    /// A key under which every forward edge goes to a later node.
+    fn order(&self, block: Block) -> u32 {
+        self.doms.position(block)
+    }
+
+    /// Claims the nodes that follow a switch.
+    fn after_switch(&mut self, block: Block, next: Option<Block>) -> Vec<Block> {
+        let joins = self.joins(block);
+        let Exit::Switch(_, targets) = &self.graph.nodes[block].exit else { return joins };
+        let mut is_case = rustc_hash::FxHashSet::from_iter(targets.iter().map(|target| target.0));
+        // A case that one other falls into is no better outside.
+        let candidates: Vec<Block> = joins
+            .into_iter()
+            .filter(|join| !is_case.contains(join) || self.entries[*join] > 2)
+            .collect();
+        let after = &candidates[self.follower(block, &candidates, next)..];
+        after.first().map(|first| is_case.remove(first));
+        let after: Vec<Block> =
+            after.iter().copied().filter(|join| !is_case.contains(join)).collect();
+        after.iter().for_each(|&block| self.is_claimed[block] = true);
+        after
+    }
+
+    fn switch(&mut self, block: Block, around: Around) -> Stmt {
+        let Exit::Switch(selector, targets) = &self.graph.nodes[block].exit else {
+            unreachable!("the node ends in a switch")
+        };
+        let around = Around { on_break: around.next, ..around };
+        let is_own = |it: &Self, target: Block| {
+            it.doms.idom(target) == Some(block)
+                && !it.is_claimed[target]
+                && around.depth < MAX_DEPTH
+        };
+        let labels: FxHashMap<Block, usize> =
+            targets.iter().enumerate().map(|(i, t)| (t.0, i)).collect();
+        let cases = targets[1..].iter().chain(&targets[..1]).map(|target| target.0);
+        let shared = self
+            .free_children(block)
+            .filter(|child| !labels.contains_key(child) && is_own(self, *child));
+        let mut blocks: Vec<Block> = cases.chain(shared).collect();
+        // Without a default, a case that only leaves the switch needs no label.
+        if Some(targets[0].0) == around.next {
+            blocks.retain(|&target| Some(target) != around.next);
+        }
+        let blocks = self.chain(block, &blocks);
+        let owned: Vec<bool> = blocks.iter().map(|&target| is_own(self, target)).collect();
+        blocks.iter().zip(&owned).for_each(|(&target, &is_own)| self.is_claimed[target] |= is_own);
+        let mut sections = Vec::new();
+        for (i, &target) in blocks.iter().enumerate() {
+            let falls_to = blocks.get(i + 1).filter(|_| owned[i] && owned[i + 1]).copied();
+            let inner = Around { next: falls_to, ..around };
+            let body =
+                if owned[i] { self.region(target, inner, false) } else { self.jump(target, inner) };
+            let cases = labels.get(&target).map_or(Vec::new(), |&i| targets[i].1.clone());
+            sections.push(Section { cases, is_default: target == targets[0].0, body });
+        }
+        Stmt::Switch(selector.clone(), sections)
+    }
+
+    /// Orders the sections of a switch so that one which leads to another comes just before it.
+    fn chain(&self, switch: Block, blocks: &[Block]) -> Vec<Block> {
+        let mut children: Vec<Block> =
+            blocks.iter().copied().filter(|&b| self.doms.idom(b) == Some(switch)).collect();
+        children.sort_by_key(|&child| self.order(child));
+        let (mut before, mut after) = (FxHashMap::default(), FxHashMap::default());
+        for (i, &child) in children.iter().enumerate() {
+            let sources = self
+                .f
+                .preds(child)
+                .iter()
+                .map(|edge| edge.block)
+                .filter(|&from| self.doms.is_reachable(from));
+            let section = |from: Block| {
+                let found = children
+                    [..children.partition_point(|&c| self.order(c) <= self.order(from)).min(i)]
+                    .last();
+                found.copied().filter(|&section| {
+                    self.doms.dominates(section, from) && !after.contains_key(&section)
+                })
+            };
+            if let Some(section) =
+                sources.filter_map(section).max_by_key(|&section| self.order(section))
+            {
+                before.insert(child, section);
+                after.insert(section, child);
+            }
+        }
+        let heads = blocks.iter().filter(|block| !before.contains_key(block));
+        heads
+            .flat_map(|&head| std::iter::successors(Some(head), |block| after.get(block).copied()))
+            .collect()
+    }
+}

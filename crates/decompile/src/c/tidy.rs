@@ -1,0 +1,172 @@
+//! Takes a body into SSA form, and undoes what a compiler did only for speed.
+
+use super::division::{Division, Matcher};
+use super::place::{Owner, place_of};
+use super::ranges::Ranges;
+use super::reshape;
+use super::sum::{Sum, integer};
+use crate::unit::{Definition, Unit};
+use phial_ir::Op::{self, *};
+use phial_ir::analysis::Changed;
+use phial_ir::{Effects, Function, Inst, Type, Value};
+use phial_passes::{
+    Context, Copies, Pass, Placement, Target, access_size, into_ssa_within, narrow, sized,
+};
+
+/// Phis and their operands can be quadratic in the size of a function.
+const MAX_PHI_SIZE: usize = 1 << 25;
+
+/// Fails with the reason if the function is too large.
+pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
+    let mut cx = Context::new(Target { sign_extension: true, ..Target::default() });
+    if !into_ssa_within(f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE) {
+        return Err(format!("its SSA form needs more than {MAX_PHI_SIZE} phi operands"));
+    }
+    let run = |f: &mut Function, cx: &mut Context<'_>, names: &[&str]| {
+        for name in names {
+            Pass::named(name).expect("the pass exists").run(f, cx);
+        }
+    };
+    run(f, &mut cx, &["sccp", "gvn", "dce"]);
+    if unit.linear_memory.is_none() {
+        rewrite(f, |r, value| r.address(value).or_else(|| r.constant(value, unit)));
+    }
+    let ranges = Ranges::new(f, cx.analyses.dominators(f));
+    rewrite(f, |r, value| {
+        let found = Matcher { f: r.f, ranges: &ranges }.division(value)?;
+        r.divide(value, found)
+    });
+    run(f, &mut cx, &["gvn", "adce", "simplify-cfg"]);
+    let uses = f.use_counts();
+    rewrite(f, |r, value| r.multiple(value, &ranges, &uses));
+    if reshape::merge_switch_guards(f) | reshape::split_returns(f) {
+        cx.analyses.invalidate(Changed::Cfg);
+        f.remove_unreachable_blocks();
+    }
+    run(f, &mut cx, &["copy-prop", "dce", "simplify-cfg"]);
+    reshape::sink_updates(f);
+    f.compact_values();
+    Ok(())
+}
+
+/// Rewrites one instruction in place, and collects the new operands that go before it.
+struct Rewriter<'a> {
+    f: &'a mut Function,
+    output: Vec<Value>,
+}
+
+/// Offers each instruction to `rule`, in layout order.
+fn rewrite(f: &mut Function, mut rule: impl FnMut(&mut Rewriter<'_>, Value) -> Option<()>) {
+    for block in f.blocks() {
+        let insts = f[block].insts.clone();
+        let mut rewriter = Rewriter { f, output: Vec::with_capacity(insts.len()) };
+        for value in insts {
+            rule(&mut rewriter, value);
+            rewriter.output.push(value);
+        }
+        f[block].insts = rewriter.output.into();
+    }
+}
+
+impl Rewriter<'_> {
+    fn make(&mut self, inst: Inst, args: &[Value]) -> Value {
+        self.output.push(self.f.make(inst, args));
+        self.output[self.output.len() - 1]
+    }
+
+    /// Moves a constant into the `address` or `frame` that it is added to.
+    fn address(&mut self, value: Value) -> Option<()> {
+        let (f, op) = (&*self.f, self.f[value].op);
+        let by = match (op, f.args(value)) {
+            (I64Add, &[_, c]) => integer(f, c)?,
+            (I64Sub, &[_, c]) => integer(f, c)?.checked_neg()?,
+            _ => access_size(op).and(Some(f[value].imm as i64)).filter(|&by| by != 0)?,
+        };
+        let base = f.args(value)[0];
+        let offset = place_of(f, base)?.offset.checked_add(by.try_into().ok()?)?;
+        let moved = Inst::new(f[base].op, Type::I64, Inst::pair(f[base].index(), offset as u32));
+        if matches!(op, I64Add | I64Sub) {
+            self.f.replace(value, moved, &[]);
+        } else {
+            self.f.args_mut(value)[0] = self.make(moved, &[]);
+            self.f[value].imm = 0;
+        }
+        Some(())
+    }
+
+    /// Makes a literal of a load from the compiler's pool of constants.
+    fn constant(&mut self, load: Value, unit: &Unit) -> Option<()> {
+        let inst = self.f[load];
+        let size = access_size(inst.op).filter(|_| inst.ty != Type::VOID && inst.imm == 0)? as u32;
+        let place = place_of(self.f, self.f.args(load)[0])?;
+        let Owner::Symbol(symbol) = place.owner else { return None };
+        let Definition::Object(object) = &unit.symbols[symbol].definition else { return None };
+        let start = u32::try_from(place.offset).ok()?;
+        if start + size > object.size
+            || !object.is_constant
+            || object.label_at(start).is_some()
+            || !object.pointers_in(start..start + size).is_empty()
+        {
+            return None;
+        }
+        let bits = object.bits(start, size);
+        let literal = match inst.op {
+            V128Load => {
+                self.f.vectors.push(bits);
+                Inst::new(V128Const, inst.ty, self.f.vectors.len() as u64 - 1)
+            }
+            I32Load8S | I32Load16S | I64Load8S | I64Load16S | I64Load32S => {
+                let spare = 64 - 8 * size;
+                Inst::number(inst.ty, ((bits as i64) << spare >> spare) as u64)
+            }
+            _ => Inst::number(inst.ty, bits as u64),
+        };
+        self.f.replace(load, literal, &[]);
+        Some(())
+    }
+
+    fn divide(&mut self, value: Value, Division { op, x, divisor }: Division) -> Option<()> {
+        let ty = self.f[x].ty;
+        let mut inst = Inst::plain(sized(op, ty));
+        inst.effects = Effects::empty();
+        let args = [x, self.make(Inst::number(ty, divisor as u64), &[])];
+        if ty == self.f[value].ty {
+            self.f.replace(value, inst, &args);
+        } else {
+            let extension = if op == I32DivU { I64ExtendI32U } else { I64ExtendI32S };
+            let narrow = self.make(inst, &args);
+            self.f.replace(value, Inst::plain(extension), &[narrow]);
+        }
+        Some(())
+    }
+
+    /// Makes a remainder or one multiplication of the additions that spell them.
+    fn multiple(
+        &mut self,
+        value: Value,
+        ranges: &Ranges,
+        uses: &phial_ir::Table<Value, u32>,
+    ) -> Option<()> {
+        let (f, ty) = (&*self.f, self.f[value].ty);
+        let op: Op = narrow(f[value].op);
+        matches!(op, I32Add | I32Sub | I32Shl | I32Mul).then_some(())?;
+        let is_scaling = |part: Value| !matches!(narrow(f[part].op), I32Add | I32Sub);
+        // The dividend may be a sum itself, so it is not opened.
+        let dividends = f.args(value).iter().map(|&x| Sum::of(f, value, |part| part != x));
+        if op != I32Shl
+            && let Some(found) =
+                dividends.filter_map(|sum| Matcher { f, ranges }.remainder(&sum)).next()
+        {
+            return self.divide(value, found);
+        }
+        let is_private = |part: Value| uses.get(part.as_u32() as usize).is_none_or(|&n| n == 1);
+        let sum = Sum::of(f, value, |part| part == value || is_private(part) || is_scaling(part));
+        let (&[(x, by)], 0) = (&sum.terms[..], sum.constant) else { return None };
+        if by < 2 || (is_scaling(value) && f.args(value)[0] == x) {
+            return None;
+        }
+        let by = self.make(Inst::number(ty, by as u64), &[]);
+        self.f.replace(value, Inst::plain(sized(I32Mul, ty)), &[x, by]);
+        Some(())
+    }
+}
