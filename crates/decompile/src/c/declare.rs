@@ -11,7 +11,8 @@ struct Mentions {
     /// The numbers of the statements with the first and the last mention, counted from 1.
     first: u32,
     last: u32,
-    /// Where the scope of a declaration at the first mention would end; 0 if none can stand there.
+    /// The end of the last statement that needs a declaration at the first mention, among those in
+    /// its block; 0 if none can stand there.
     scope_end: u32,
 }
 
@@ -37,11 +38,11 @@ pub(super) fn declare(stmts: &mut [Stmt], params: usize, count: usize) -> Vec<(L
     labels.sort_by_key(|label| label[2]);
     let is_local = |local: Local| {
         let Mentions { first, last, scope_end } = scopes.mentions[local];
-        let inside = &labels[labels.partition_point(|l| l[2] <= first)
-            ..labels.partition_point(|l| l[2] <= scope_end)];
-        let is_closed =
-            || inside.iter().all(|&[earliest, latest, _]| first < earliest && latest <= scope_end);
-        local.as_u32() as usize >= params && last <= scope_end && (first == last || is_closed())
+        let until = |now: u32| labels.partition_point(|label| label[2] <= now);
+        let is_closed = |&[earliest, latest, _]: &[u32; 3]| first < earliest && latest <= scope_end;
+        local.as_u32() as usize >= params
+            && last <= scope_end
+            && labels[until(first)..until(scope_end)].iter().all(is_closed)
     };
     let firsts: Table<Local, u32> = (0..count as u32)
         .map(Local::from_u32)
@@ -72,8 +73,9 @@ impl Scopes {
     }
 
     fn scan(&mut self, stmts: &[Stmt]) {
-        let mut started = Vec::new();
+        let (mut started, mut ends) = (Vec::new(), Vec::new());
         for stmt in stmts {
+            ends.push(self.now);
             self.now += 1;
             started.extend(self.starts(stmt));
             match stmt {
@@ -110,7 +112,11 @@ impl Scopes {
             }
             stmt.bodies().into_iter().for_each(|body| self.scan(body));
         }
-        started.into_iter().for_each(|local| self.mentions[local].scope_end = self.now);
+        ends.push(self.now);
+        for local in started {
+            let mentions = &mut self.mentions[local];
+            mentions.scope_end = ends[ends.partition_point(|&end| end < mentions.last)];
+        }
     }
 }
 
