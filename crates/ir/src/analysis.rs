@@ -11,7 +11,7 @@ pub use dominators::{DomTree, PostDomTree};
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};
 pub use gates::{Arm, Gamma, Gate, GateError, Gates, MAX_GATE_WORK, gates};
 pub use groups::Groups;
-pub use liveness::{Access, LANES, LiveSolver, Liveness, lanes, live_on_entry};
+pub use liveness::{Access, LANES, LiveSolver, Liveness, lanes, live_on_entry, solve_batches};
 pub use loops::Loops;
 
 use crate::{Function, Value};

@@ -78,7 +78,8 @@ fn an_added_feature_is_noticed() {
     assert!(check_none_added(&module("i32.eqz"), &module("i32.extend8_s")).is_err());
 }
 
-fn validate_without(features: WasmFeatures, module: &[u8]) -> Result<()> {
+/// Checks that `module` is valid without some features.
+pub fn validate_without(features: WasmFeatures, module: &[u8]) -> Result<()> {
     Validator::new_with_features(STANDARD - features).validate_all(module)?;
     Ok(())
 }

@@ -89,7 +89,8 @@ enum Command {
 
 #[derive(Args)]
 struct Settings {
-    /// A level (Oz) or a list of passes (none; sccp,gvn) to check (repeatable)
+    /// A level (Oz) or a list of passes (none; sccp,gvn) to check, with any flags
+    /// (Oz+emit-exnref) (repeatable)
     #[arg(long, value_name = "SETTING", allow_hyphen_values = true)]
     at: Vec<Setting>,
 }

@@ -26,6 +26,16 @@ pub enum Command {
         #[arg(long, default_value_t = 1)]
         runs: u32,
     },
+    /// Compare --asyncify with wasm-opt's: both outputs unwind and rewind at every fd_write
+    Asyncify {
+        #[command(flatten)]
+        corpus: Corpus,
+        #[command(flatten)]
+        sides: Sides,
+        /// Time each command this often, and keep its fastest run
+        #[arg(long, default_value_t = 1)]
+        runs: u32,
+    },
     /// Compare the code with wasm-opt's, by opcode and by function
     Compare {
         #[command(flatten)]
@@ -169,6 +179,10 @@ impl Command {
             Self::Bench { corpus, sides, runs, .. } => {
                 let (phial, peer) = (sides.subject.tool()?, sides.peer()?);
                 return bench::run(&corpus.folder, &corpus.programs()?, &phial, &peer, runs);
+            }
+            Self::Asyncify { corpus, sides, runs } => {
+                let (phial, peer) = (sides.subject.tool()?, sides.peer()?);
+                return bench::asyncify::run(&corpus.programs()?, phial, peer, runs);
             }
             Self::Compare { corpus, sides, rows, function } => {
                 let pairs = sides.peer()?.pairs(

@@ -1,4 +1,6 @@
 //! A deterministic WASI preview 1 host: no files, a clock that counts calls, a fixed random seed.
+//!
+//! An asyncified command unwinds and rewinds at every `fd_write`.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,6 +8,7 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use wasmtime::{Caller, Extern, ExternType, Linker, Module, Store, Val};
 
+use crate::driver::Driver;
 use crate::engine::{GENERAL, refuel};
 use crate::value::Outcome;
 
@@ -59,19 +62,34 @@ struct Host {
 
 /// Runs the command `module` for at most about `fuel` instructions.
 pub fn run(module: &[u8], fuel: u64) -> Result<Run> {
-    run_compiled(&Module::new(&GENERAL, module)?, Some(fuel))
+    run_driven(module, fuel, &Driver::default())
+}
+
+/// The same, with a driver that can be asked afterwards what it saw.
+pub fn run_driven(module: &[u8], fuel: u64, driver: &Driver) -> Result<Run> {
+    execute(&Module::new(&GENERAL, module)?, Some(fuel), driver)
 }
 
 /// Runs a compiled command, with `fuel` exactly if its engine counts that.
 pub(crate) fn run_compiled(module: &Module, fuel: Option<u64>) -> Result<Run> {
+    execute(module, fuel, &Driver::default())
+}
+
+fn execute(module: &Module, fuel: Option<u64>, driver: &Driver) -> Result<Run> {
     let random = fastrand::Rng::with_seed(0);
     let host = Host { stdout: Vec::new(), stderr: Vec::new(), nanoseconds: 1 << 60, random };
     let mut store = Store::new(module.engine(), host);
     if let Some(fuel) = fuel {
         refuel(&mut store, fuel);
     }
-    let ended = link(module)?.instantiate(&mut store, module).and_then(|instance| {
-        instance.get_typed_func::<(), ()>(&mut store, "_start")?.call(&mut store, ())
+    let ended = link(module, driver)?.instantiate(&mut store, module).and_then(|instance| {
+        driver.attach(&mut store, &instance);
+        let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
+        start.call(&mut store, ())?;
+        while driver.start_rewind(&mut store)? {
+            start.call(&mut store, ())?;
+        }
+        Ok(())
     });
     let end = match ended {
         Ok(()) => End::Exit(0),
@@ -84,15 +102,19 @@ pub(crate) fn run_compiled(module: &Module, fuel: Option<u64>) -> Result<Run> {
     Ok(Run { end, stdout, stderr })
 }
 
-fn link(module: &Module) -> Result<Linker<Host>> {
+fn link(module: &Module, driver: &Driver) -> Result<Linker<Host>> {
     let mut linker = Linker::new(module.engine());
     linker.allow_shadowing(true);
     for import in module.imports().filter(|import| import.module() == "wasi_snapshot_preview1") {
         let ExternType::Func(ty) = import.ty() else { continue };
-        let name = import.name().to_owned();
+        let (name, driver) = (import.name().to_owned(), driver.clone());
         let call = move |mut caller: Caller<'_, Host>, arguments: &[Val], results: &mut [Val]| {
             if name == "proc_exit" {
                 return Err(Exit(arguments[0].unwrap_i32()).into());
+            }
+            if name == "fd_write" && driver.start_unwind(&mut caller)? {
+                results[0] = Val::I32(NOT_IMPLEMENTED);
+                return Ok(());
             }
             let memory = caller.get_export("memory").and_then(Extern::into_memory);
             let memory = memory.ok_or_else(|| wasmtime::format_err!("no memory is exported"))?;

@@ -83,10 +83,14 @@ impl Features {
         Ok(entries(section)?.into_iter().map(turned_on).collect())
     }
 
-    /// A `target_features` section that no longer turns these on.
-    pub(crate) fn undeclare(self, section: &[u8]) -> wasmparser::Result<Vec<u8>> {
+    /// A `target_features` section that no longer turns these on, and does turn on `added`.
+    pub(crate) fn undeclare(self, section: &[u8], added: Features) -> wasmparser::Result<Vec<u8>> {
         let mut entries = entries(section)?;
         entries.retain(|&entry| !self.intersects(turned_on(entry)));
+        for &(_, _, name, _) in TABLE.iter().filter(|row| added.contains(row.0)) {
+            entries.retain(|entry| entry.1 != name);
+            entries.push((b'+', name));
+        }
         let mut bytes = Vec::with_capacity(section.len());
         entries.len().encode(&mut bytes);
         for (prefix, name) in entries {

@@ -25,7 +25,9 @@ pub(crate) fn optimize_functions(
     report: &mut Report,
 ) -> Result<(), Error> {
     // A function that has to keep its body cannot follow the plan, which is then made without it.
-    let mut frozen = vec![false; module.funcs.len()];
+    let mut frozen: Vec<bool> =
+        (0..module.funcs.len()).map(|f| module.pinned.contains(&f)).collect();
+    let no_plan = Plan::default();
     let (plan, results) = loop {
         let plan = match early.intersects(Early::PLANNED) {
             true => report.time("plan-calls", || Plan::new(module, early, options.level, &frozen)),
@@ -41,7 +43,8 @@ pub(crate) fn optimize_functions(
         let size = |&func: &usize| module.body(func).code.bytes.len();
         options.begin("functions", funcs.iter().map(size).sum());
         let job = |&func: &usize| {
-            let mut trip = Trip { module, plan: &plan, func, options, report: Report::default() };
+            let plan = if module.pinned.contains(&func) { &no_plan } else { &plan };
+            let mut trip = Trip { module, plan, func, options, report: Report::default() };
             let result = trip.run(early, passes);
             options.progress.iter().for_each(|progress| progress.advance(size(&func)));
             (func, result, trip.report)

@@ -7,6 +7,7 @@
 //! # Ok::<(), phial_wasm::Error>(())
 //! ```
 
+mod asyncify;
 mod calls;
 mod code;
 mod component;
@@ -15,9 +16,11 @@ mod error;
 mod features;
 mod functions;
 mod inspect;
+mod labelled;
 mod lift;
 mod limits;
 mod lower;
+mod lowerings;
 mod module;
 mod optimize;
 mod options;
@@ -26,13 +29,16 @@ mod pipeline;
 mod prepare;
 mod progress;
 mod report;
+mod snippet;
 mod text;
 mod types;
 mod validate;
 
+pub use asyncify::{Asyncify, BadAsyncifyArgument};
 pub use error::Error;
 pub use features::Features;
 pub use inspect::function;
+pub use lowerings::Lowerings;
 pub use optimize::{Optimized, optimize};
 pub use options::Options;
 pub use passes::emscripten::Emscripten;

@@ -9,6 +9,9 @@ pub(crate) const MAX_HANDLER_EDGES: usize = 4_000_000;
 /// The most phis and operands of phis in one function. Past this it keeps its body.
 pub(crate) const MAX_PHI_SIZE: usize = 8_000_000;
 
+/// The most instructions that `--asyncify` moves past calls in one function, counting each time.
+pub(crate) const MAX_WAITING_OPERANDS: usize = 4_000_000;
+
 /// The most locals that a function which may recurse can be given, by the locals and bytes it had.
 pub(crate) fn max_grown_locals(locals: usize, bytes: usize) -> usize {
     3 * locals + 32 + bytes / 128

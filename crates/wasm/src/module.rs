@@ -150,6 +150,8 @@ pub(crate) struct Module<'a> {
     pub exports: Vec<Export<'a>>,
     pub start: Option<u32>,
     pub customs: Vec<Custom<'a>>,
+    /// The input's name section, whether or not it is written.
+    pub names: &'a [u8],
     pub features: Features,
     /// How many of each kind are imported. They have the lowest indices.
     pub imported: ByKind<u32>,
@@ -162,6 +164,9 @@ pub(crate) struct Module<'a> {
     pub dead_params: FxHashMap<usize, u64>,
     /// The functions that the caller forbids to inline.
     pub no_inline: FxHashSet<usize>,
+    /// The functions that stay apart from all others: nothing is inlined into them, nor they anywhere,
+    /// they merge with none, and they assume nothing of their callees.
+    pub pinned: FxHashSet<usize>,
     /// Present if the bodies have marks, which lifting and lowering then carry.
     pub inlinings: Option<Inlinings>,
     /// Whether the marks also say where variables are.

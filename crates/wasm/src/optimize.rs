@@ -5,7 +5,7 @@ use crate::functions::optimize_functions;
 use crate::module::Module;
 use crate::pipeline::Stage;
 use crate::prepare::prepare;
-use crate::{Error, Options, Report, component, text};
+use crate::{Error, Options, Report, asyncify, component, lowerings, text};
 use wasmparser::Parser;
 
 /// [`Options::converge`] stops after this many rounds.
@@ -23,6 +23,8 @@ pub struct Optimized {
     pub source_map: Option<String>,
     /// What the caller should know, such as debug information that was dropped.
     pub warnings: Vec<String>,
+    /// What the options ask to be told, such as why each function may unwind.
+    pub log: Vec<String>,
     /// Time and bytes by pass, if [`Options::report`] is set.
     pub report: Report,
 }
@@ -34,10 +36,19 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
             let mut out = Optimized { input_size: binary.len(), ..Optimized::default() };
             let mut debug = Keeper::new(binary, options)?;
             out.bytes = match Parser::is_component(binary) {
+                true if options.asyncify.is_some() => {
+                    return Err(asyncify::refusal("it takes a core module, not a component"));
+                }
                 true => component::map_modules(binary, |module| {
-                    optimize_module(module, options, &mut debug, &mut out)
+                    optimize_module(module, options, false, &mut debug, &mut out)
                 })?,
-                false => optimize_module(binary, options, &mut debug, &mut out)?,
+                false => match optimize_module(binary, options, false, &mut debug, &mut out) {
+                    // The passes may have moved a use of a reference past a call that unwinds.
+                    Err(Error::Unsupported(_)) if options.asyncify.is_some() => {
+                        optimize_module(binary, options, true, &mut debug, &mut out)?
+                    }
+                    result => result?,
+                },
             };
             debug.finish(&mut out);
             options.begin("validate", 0);
@@ -62,6 +73,7 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
 fn optimize_module(
     binary: &[u8],
     options: &Options,
+    asyncify_first: bool,
     debug: &mut Keeper<'_>,
     out: &mut Optimized,
 ) -> Result<Vec<u8>, Error> {
@@ -73,19 +85,29 @@ fn optimize_module(
             out.warnings.push(warning);
         }
     };
-    let (mut module, kept) = report.time("read", || {
+    let (mut module, kept, mut asyncify) = report.time("read", || {
         let mut module = Module::read(binary)?;
         prepare(&mut module, options, &mut declarations);
         let kept = debug.take(&mut module, binary, &mut warn);
-        Ok::<_, Error>((module, kept))
+        lowerings::run(&mut module, options.lowerings)?;
+        let start = |settings| asyncify::Job::start(&mut module, settings, &mut warn, &mut out.log);
+        let asyncify = options.asyncify.as_ref().map(start).transpose()?;
+        Ok::<_, Error>((module, kept, asyncify))
     })?;
     report.measure(module.code_size());
+    if let Some(job) = asyncify.as_mut().filter(|_| asyncify_first) {
+        job.run(&mut module, &mut report)?;
+    }
     for _ in 0..if options.converge { MAX_ROUNDS } else { 1 } {
         let before = module.code_size();
-        run_passes(&mut module, options, &mut report)?;
-        if module.code_size() >= before {
+        let grows = asyncify.as_ref().is_some_and(|job| !job.is_instrumented);
+        run_passes(&mut module, options, &mut asyncify, &mut report)?;
+        if module.code_size() >= before && !grows {
             break;
         }
+    }
+    if let Some(job) = asyncify {
+        job.finish(&mut module, &mut report)?;
     }
     options.begin("write", 0);
     let mut bytes = report.time("write", || module.write(&mut warn)).map_err(Error::internal)?;
@@ -100,9 +122,13 @@ fn optimize_module(
 fn run_passes(
     module: &mut Module<'_>,
     options: &Options,
+    asyncify: &mut Option<asyncify::Job<'_>>,
     report: &mut Report,
 ) -> Result<(), Error> {
     for stage in options.pipeline().stages {
+        if let Some(job) = asyncify.as_mut().filter(|job| job.is_due(&stage)) {
+            job.run(module, report)?;
+        }
         match stage {
             Stage::Module(pass) => {
                 options.begin(pass.name, 0);

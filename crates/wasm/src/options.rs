@@ -1,6 +1,6 @@
 //! What a caller can ask of the optimizer.
 
-use crate::{Emscripten, Features, Level, PassName, Pipeline, Progress};
+use crate::{Asyncify, Emscripten, Features, Level, Lowerings, PassName, Pipeline, Progress};
 use std::num::NonZeroUsize;
 
 /// What [`optimize`](crate::optimize()) does.
@@ -22,6 +22,10 @@ pub struct Options {
     /// The features that the output must not use, and that `target_features` no longer declares.
     /// It is an error if the program cannot do without one.
     pub disabled_features: Features,
+    /// The features to replace by other instructions. They count as disabled.
+    pub lowerings: Lowerings,
+    /// Let the program unwind its stack, and rewind it later.
+    pub asyncify: Option<Asyncify>,
     /// Drop the custom sections whose name matches one of these, in which `*` is any text.
     pub strip_sections: Vec<String>,
     /// Remove the exports and the data that only `emcc` reads.
@@ -72,7 +76,13 @@ impl Options {
 
     /// The features that the output must not use.
     pub(crate) fn forbidden_features(&self) -> Features {
-        self.disabled_features
+        self.disabled_features | self.lowerings.removed()
+    }
+
+    /// The features that the output may need, beside those that the input `has`.
+    pub(crate) fn added_features(&self, has: Features) -> Features {
+        let asyncify = self.asyncify.as_ref().map(Asyncify::features).unwrap_or_default();
+        (self.lowerings.added(has) | asyncify) - self.forbidden_features()
     }
 
     /// Says on the gauge that a step starts, and how many bytes of code it will count.

@@ -31,13 +31,14 @@ pub(crate) fn prepare<'a>(
     let is_stripped = matcher(&options.strip_sections);
     module.customs.retain(|custom| !is_stripped(custom.name));
 
-    let disabled = options.forbidden_features();
+    let (disabled, added) = (options.forbidden_features(), options.added_features(module.features));
     module.features -= disabled;
     let sections = module.customs.iter_mut().filter(|custom| custom.name == SECTION);
     // A damaged section declares nothing, and stays as it is.
-    let edits = sections.filter_map(|custom| Some((disabled.undeclare(custom.data).ok()?, custom)));
+    let edits =
+        sections.filter_map(|custom| Some((disabled.undeclare(custom.data, added).ok()?, custom)));
     let sections: Vec<_>;
-    (*declarations, sections) = edits.filter(|_| !disabled.is_empty()).unzip();
+    (*declarations, sections) = edits.filter(|_| !(disabled | added).is_empty()).unzip();
     sections.into_iter().zip(declarations).for_each(|(custom, data)| custom.data = data);
 }
 

@@ -188,7 +188,7 @@ pub struct Liveness<N> {
 }
 
 /// Solves each batch of names, and shows `solved` the solver and the batch's first name.
-fn solve_batches<N: EntityRef>(
+pub fn solve_batches<N: EntityRef>(
     f: &Function,
     names: usize,
     accesses: &[(N, Block, Access)],

@@ -1,5 +1,6 @@
 //! The benchmark: phial beside wasm-opt on a corpus, as whole processes.
 
+pub mod asyncify;
 pub mod compare;
 mod peer;
 pub mod peers;

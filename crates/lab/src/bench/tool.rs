@@ -43,7 +43,7 @@ impl Tool {
     pub fn wasm_opt(binary: PathBuf, setting: &Setting, limit: u64) -> Self {
         let level = match setting {
             Setting::Level(level) => level.to_string(),
-            Setting::Passes(_) => "-Oz".into(),
+            _ => "-Oz".into(),
         };
         Self { words: vec![binary.into(), level.into()], is_wasm_opt: true, limit }
     }

@@ -14,7 +14,7 @@ pub type Optimizer<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<u8>, Failure>;
 pub enum Verdict {
     /// No difference.
     Same,
-    /// The output is valid, but the original could not be run to its end.
+    /// The output is valid, but the original could not be run to its end; or it is unfit for a flag.
     Unproven,
     /// A fault.
     Fault(Fault),
@@ -64,6 +64,7 @@ impl fmt::Display for Fault {
 pub fn check(module: &[u8], optimize: Optimizer, engines: &mut Engines) -> Result<Verdict> {
     let output = match optimize(module) {
         Ok(output) => output,
+        Err(failure) if failure.is_unfit() => return Ok(Verdict::Unproven),
         Err(failure) => return Ok(Verdict::Fault(Fault::NoOutput(failure))),
     };
     let before = match engines.trace(module, module) {

@@ -2,7 +2,8 @@
 //!
 //! The host calls each exported function once per entry of [`GATES`], with arguments that depend
 //! only on the function's name. It logs each call of an import, and the state of every imported or
-//! exported global, table and memory after each call, also one that trapped.
+//! exported global, table and memory after each call, also one that trapped. An asyncified module
+//! unwinds and rewinds at every call of an import, which must not show.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -18,6 +19,7 @@ use wasmtime::{
     Module, SharedMemory, Store, Val, ValType,
 };
 
+use crate::driver::Driver;
 use crate::engine::{FUZZING, refuel};
 use crate::node::{self, Node};
 use crate::value::{Outcome, Value};
@@ -86,18 +88,19 @@ struct Run {
     store: Store<Trace>,
     /// Imports and exports by name.
     visible: BTreeMap<String, Extern>,
+    driver: Driver,
 }
 
 impl Run {
     /// Makes all imports of `interface`, so that one which the optimizer removed is still watched.
     fn start(interface: &Module) -> Result<Self> {
         let mut store = Store::new(&FUZZING, Trace::new());
-        let mut visible = BTreeMap::new();
+        let (mut visible, driver) = (BTreeMap::new(), Driver::default());
         for import in interface.imports() {
-            visible
-                .insert(import.name().into(), make_import(&mut store, import.name(), import.ty())?);
+            let made = make_import(&mut store, &driver, import.name(), import.ty())?;
+            visible.insert(import.name().into(), made);
         }
-        Ok(Self { store, visible })
+        Ok(Self { store, visible, driver })
     }
 
     fn finish(mut self, interface: &Module, module: &Module) -> Result<Trace> {
@@ -112,6 +115,7 @@ impl Run {
                 return Ok(self.store.into_data());
             }
         };
+        self.driver.attach(&mut self.store, &instance);
         let (mut functions, mut tables) = (Vec::new(), Vec::new());
         for name in interface.exports().map(|export| export.name()) {
             let export = instance.get_export(&mut self.store, name);
@@ -155,7 +159,12 @@ impl Run {
         let arguments = ty.params().map(|ty| make_value(&mut self.store, &ty, &mut rng));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         self.prepare(gates)?;
-        let outcome = Outcome::of_call(&mut self.store, function, &arguments)?;
+        let mut outcome = Outcome::of_call(&mut self.store, function, &arguments)?;
+        while matches!(outcome, Outcome::Returned(_))
+            && self.driver.start_rewind(&mut self.store)?
+        {
+            outcome = Outcome::of_call(&mut self.store, function, &arguments)?;
+        }
         let arguments = Value::read_all(&mut self.store, &arguments)?;
         self.record(&format!("{name}{arguments:?} with gates {gates:#x}"), &outcome)
     }
@@ -205,10 +214,15 @@ fn digest_shared(memory: &SharedMemory) -> String {
     digest(unsafe { std::slice::from_raw_parts(cells.as_ptr().cast(), cells.len()) })
 }
 
-fn make_import(store: &mut Store<Trace>, name: &str, ty: ExternType) -> Result<Extern> {
+fn make_import(
+    store: &mut Store<Trace>,
+    driver: &Driver,
+    name: &str,
+    ty: ExternType,
+) -> Result<Extern> {
     let mut rng = Rng::with_seed(FxBuildHasher.hash_one(name));
     Ok(match ty {
-        ExternType::Func(ty) => make_function(store, name, ty).into(),
+        ExternType::Func(ty) => make_function(store, driver.clone(), name, ty).into(),
         ExternType::Global(ty) => {
             let value = make_value(&mut *store, ty.content(), &mut rng)?;
             wasmtime::Global::new(store, ty, value)?.into()
@@ -224,11 +238,18 @@ fn make_import(store: &mut Store<Trace>, name: &str, ty: ExternType) -> Result<E
 /// A function that logs its calls, and reads and writes what the module exports, as a host may.
 fn make_function(
     store: impl AsContextMut<Data = Trace>,
+    driver: Driver,
     name: &str,
     ty: wasmtime::FuncType,
 ) -> Func {
     let (name, result_types) = (name.to_owned(), ty.results().collect::<Vec<_>>());
     let serve = move |mut caller: Caller<'_, Trace>, arguments: &[Val], results: &mut [Val]| {
+        if driver.start_unwind(&mut caller)? {
+            for (result, ty) in results.iter_mut().zip(&result_types) {
+                *result = make_value(&mut caller, ty, &mut Rng::with_seed(0))?;
+            }
+            return Ok(());
+        }
         let count = caller.data().len();
         let mut line = format!("import {name}{:?}", Value::read_all(&mut caller, arguments)?);
         if let Some(Extern::Memory(memory)) = caller.get_export("memory")
@@ -288,7 +309,9 @@ fn make_value(
                 AnyRef::from_i31(&mut store, I31::wrapping_i32(number as i32)).into()
             }
             HeapType::Extern => ExternRef::new(&mut store, number as u32)?.into(),
-            HeapType::ConcreteFunc(ty) => make_function(store, "callback", ty.clone()).into(),
+            HeapType::ConcreteFunc(ty) => {
+                make_function(store, Driver::default(), "callback", ty.clone()).into()
+            }
             other if ty.is_nullable() => Val::null_ref(other),
             _ => return Err(NoValue(ty.to_string()).into()),
         },

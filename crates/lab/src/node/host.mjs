@@ -8,6 +8,8 @@ import { Script, createContext } from "node:vm";
 const PATIENCE = 10_000;
 /** The same for an untouched module: shrinking makes many that never end. */
 const SHORT_PATIENCE = 100;
+/** The bytes of memory that serve as the buffer while a module unwinds and rewinds. */
+const WINDOW = 1 << 16;
 
 /** @type {Map<number, WebAssembly.Exports>} */
 const instances = new Map();
@@ -70,8 +72,40 @@ function trace(original, hex, rounds, cutShort) {
   /** @type {(length?: number) => Uint8Array} */
   const memory = (length) => new Uint8Array(exports.memory?.buffer ?? new ArrayBuffer(64), 0, length);
 
+  // An asyncified module unwinds at every import, as with `driver.rs`.
+  /** @type {Uint8Array} */
+  let aside = new Uint8Array(WINDOW);
+  const swap = () => {
+    const shown = memory(WINDOW).slice();
+    memory(WINDOW).set(aside);
+    aside = shown;
+  };
+  /** @type {() => boolean} */
+  const startUnwind = () => {
+    if (!exports.asyncify_get_state) return false;
+    if (exports.asyncify_get_state() === 2) {
+      exports.asyncify_stop_rewind();
+      swap();
+      return false;
+    }
+    swap();
+    new Uint32Array(exports.memory.buffer).set([16, WINDOW]);
+    exports.asyncify_start_unwind(0);
+    return true;
+  };
+  /** @type {(args: string[]) => unknown} */
+  const callMain = (args) => {
+    for (;;) {
+      const result = exports.main?.(...args);
+      if (exports.asyncify_get_state?.() !== 1) return result;
+      exports.asyncify_stop_unwind();
+      exports.asyncify_start_rewind(0);
+    }
+  };
+
   /** @type {(name: string) => (...args: unknown[]) => string} */
   const serve = (name) => (...args) => {
+    if (startUnwind()) return "-1";
     lines.push(`import ${name}[${args}] ${memory(64)} g_i32=${exports.g_i32?.value}`);
     memory(64)[lines.length % 24] ^= 0x5a;
     if (exports.g_i32) exports.g_i32.value += 1;
@@ -88,7 +122,7 @@ function trace(original, hex, rounds, cutShort) {
   for (const gates of rounds) {
     if (lab.gates) lab.gates.value = gates;
     const args = Array.from({ length: exports.main?.length }, (_, at) => scramble(gates + at));
-    const outcome = attempt(() => exports.main?.(...args), untouched ? SHORT_PATIENCE : PATIENCE);
+    const outcome = attempt(() => callMain(args), untouched ? SHORT_PATIENCE : PATIENCE);
     lines.push(`main[${args}] with gates ${gates}: ${outcome}`);
     if (outcome === "exhausted" || outcome === "endless") return [...lines, cutShort];
     const globals = Object.entries({ ...lab, ...exports })

@@ -16,7 +16,7 @@ use wast::parser::{ParseBuffer, parse};
 
 use crate::files;
 use crate::node::Node;
-use crate::optimizer::{Failure, Setting};
+use crate::optimizer::{Failure, Flag, Setting};
 use machine::{Compiled, Wasmtime};
 use session::{Orphan, Session, Verdict};
 
@@ -105,7 +105,7 @@ impl Script {
             error
         })?;
         let mut session;
-        if self.legacy {
+        if self.legacy && !setting.is_some_and(|setting| setting.has(Flag::EmitExnref)) {
             session = Session::new(Box::new(Node::start()?), setting);
         } else {
             session = Session::new(Box::new(Wasmtime::new(&mut self.compiled)), setting);

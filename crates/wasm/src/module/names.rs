@@ -26,11 +26,9 @@ fn encode(mut names: Names<'_>) -> enc::NameMap {
 
 /// The debug name of each function that has one.
 pub(crate) fn function_names<'a>(module: &Module<'a>) -> Result<Names<'a>> {
-    for custom in module.customs.iter().filter(|custom| custom.name == "name") {
-        for subsection in subsections(custom.data) {
-            if let Name::Function(names) = subsection? {
-                return read(names);
-            }
+    for subsection in subsections(module.names) {
+        if let Name::Function(names) = subsection? {
+            return read(names);
         }
     }
     Ok(Vec::new())

@@ -122,6 +122,9 @@ impl<'a> Module<'a> {
             }
             Payload::CustomSection(custom) => {
                 let (name, data) = (custom.name(), custom.data());
+                if name == "name" {
+                    self.names = data;
+                }
                 if name == "target_features" {
                     // A damaged custom section leaves the module valid; it just declares nothing.
                     self.features |= Features::declared(data).unwrap_or_default();

@@ -201,7 +201,9 @@ impl Writer<'_, '_> {
     fn globals(&mut self) -> Result<()> {
         let mut section = enc::GlobalSection::new();
         for global in self.module.defined(IndexKind::Global).map(|i| &self.module.globals[i]) {
-            let init = self.numbers.expression(global.init.as_ref().expect("it is defined here"));
+            // One without a value has been made an import since it was defined.
+            let Some(init) = &global.init else { continue };
+            let init = self.numbers.expression(init);
             section.global(self.numbers.global_type(global.ty)?, &init);
         }
         self.add(section.is_empty(), &section);

@@ -79,7 +79,10 @@ fn alike(module: &Module<'_>) -> Vec<Vec<u32>> {
         let Code { bytes, refs, .. } = code(func);
         (ty(func), refs.len(), refs.first().map_or(bytes.len(), |r| r.offset as usize))
     };
-    let defined = module.defined(IndexKind::Func).map(|func| func as u32);
+    let defined = module
+        .defined(IndexKind::Func)
+        .filter(|func| !module.pinned.contains(func))
+        .map(|func| func as u32);
     let candidates = repeats(defined.map(|func| (outline(func), func)));
     let without_callees =
         |func| code(func).renumbered(|r| if r.is_direct_call() { 0 } else { r.index });
