@@ -40,6 +40,9 @@ mod tidy;
 mod ty;
 mod variables;
 
+#[cfg(feature = "wasm")]
+pub(crate) use strings::quote;
+
 use crate::unit::{Body, Code, Definition, Symbol, Unit};
 use file::File;
 use program::{Procedure, Program};

@@ -4,8 +4,13 @@
 
 mod c;
 mod identifiers;
+mod input;
+mod listing;
 mod runtime;
 pub mod unit;
+#[cfg(feature = "wasm")]
+mod wasm;
 
 pub use c::{FunctionReport, Output, write_c};
 pub use identifiers::Identifiers;
+pub use input::{Error, Format, MachineFunction, Options, Variable, decompile, lift};

@@ -39,6 +39,7 @@
 //! | get an analysis as tables or a graph | [`show`] |
 //! | optimize a WebAssembly module | `wasm`, with the feature of that name |
 //! | do so from `wasm-opt`'s command line | `wasm_opt`, with the feature `wasm-opt` |
+//! | decompile to C | `decompile`, with the feature of that name |
 //!
 //! These features and `cli` are the default. Without them, only the core and the text are built.
 
@@ -55,6 +56,9 @@ pub mod wasm_opt;
 
 pub use error::Error;
 pub use explain::{Reason, Step};
+#[cfg(feature = "decompile")]
+#[doc(inline)]
+pub use phial_decompile as decompile;
 #[doc(inline)]
 pub use phial_ir as ir;
 #[doc(inline)]

@@ -12,11 +12,15 @@
 
 mod flow;
 mod liveness;
+#[cfg(feature = "decompile")]
+mod registers;
 mod report;
 mod values;
 
 use crate::{Error, Session};
 use phial_text::Listing;
+#[cfg(feature = "decompile")]
+pub use registers::{program_of, register_liveness};
 pub use report::{Cell, Graph, Report, Table, to_json};
 pub(crate) use values::lattice_name;
 

@@ -1,7 +1,7 @@
 //! Splitting a text into tokens. Keywords are left as words, for the parser to tell by their place.
 
 use crate::error::{Error, Span};
-use crate::operators;
+use crate::{MAX_SOURCE_BYTES, operators};
 use phial_ir::Op;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +27,20 @@ pub(crate) struct Token {
     pub starts_line: bool,
 }
 
+/// What is being read. In a register listing, `;` starts a comment, `#` marks an immediate unless a
+/// space follows it, and a name may start with a dot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Statements,
+    Assembly,
+}
+
 /// The tokens of `source`, ending with [`Kind::End`].
-pub(crate) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
+pub(crate) fn tokenize(source: &str, dialect: Dialect) -> Result<Vec<Token>, Error> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return Err(Error::new(format!("a text may not exceed {} MiB", MAX_SOURCE_BYTES >> 20)));
+    }
+    let is_assembly = dialect == Dialect::Assembly;
     let mut tokens = Vec::with_capacity(source.len() / 3);
     let (mut start, mut starts_line) = (0, true);
     while let Some(first) = source[start..].chars().next() {
@@ -37,6 +49,13 @@ pub(crate) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
         let until = |end: fn(char) -> bool| rest.find(end).unwrap_or(rest.len());
         let (kind, len) = match first {
             _ if first.is_whitespace() || is_invisible(first) => (None, first.len_utf8()),
+            ';' if is_assembly => (None, until(ends_line)),
+            '#' if is_assembly && rest[1..].starts_with(|c| is_in_word(c) || "+-(".contains(c)) => {
+                (Some(Kind::Mark(b'#')), 1)
+            }
+            '.' if is_assembly && rest[1..].starts_with(is_in_word) => {
+                (Some(Kind::Word), rest[1..].find(|c| !is_in_word(c)).map_or(rest.len(), |n| n + 1))
+            }
             '#' => (None, until(ends_line)),
             '/' if rest.starts_with("//") => (None, until(ends_line)),
             '/' if rest.starts_with("/*") => match rest[2..].find("*/") {
@@ -64,7 +83,7 @@ pub(crate) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
     Ok(tokens)
 }
 
-fn ends_line(c: char) -> bool {
+pub(crate) fn ends_line(c: char) -> bool {
     matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 

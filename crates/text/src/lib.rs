@@ -13,6 +13,7 @@
 //! # Ok::<(), phial_text::Error>(())
 //! ```
 
+pub mod assembly;
 mod error;
 mod lexer;
 mod listing;

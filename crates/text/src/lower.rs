@@ -69,7 +69,13 @@ pub(crate) fn lower(syntax: &Syntax<'_>) -> Result<Program, Error> {
         .for_each(|procedure| procedure.names.avoid_stems(&procedure.inputs, &stems));
     let mut arrays = vec![String::new(); globals.arrays.len()];
     globals.arrays.iter().for_each(|(&name, &number)| arrays[number] = name.into());
-    Ok(Program { procedures, arrays, calls_its_own: true, edge_input: syntax.edge_input })
+    Ok(Program {
+        procedures,
+        arrays,
+        symbols: Vec::new(),
+        calls_its_own: true,
+        edge_input: syntax.edge_input,
+    })
 }
 
 fn lower_body<'a>(

@@ -3,13 +3,15 @@
 //! This file reads tokens and function headers; the statements that nest, the ones that do not, and
 //! expressions each have their own.
 
+pub(crate) mod assembly;
 mod control;
 mod entries;
 mod expression;
+mod operand;
 mod simple;
 
 use crate::error::{Error, Span};
-use crate::lexer::{Kind, Token, tokenize};
+use crate::lexer::{Dialect, Kind, Token, tokenize};
 use crate::syntax::{Body, Expr, Node, Statement, Syntax, Word};
 
 /// The words that cannot name a variable. Every other keyword is one only where a name makes no
@@ -28,8 +30,7 @@ struct Parser<'a> {
 }
 
 pub(crate) fn parse(source: &str) -> Result<Syntax<'_>, Error> {
-    let (syntax, body) = Default::default();
-    let mut parser = Parser { source, tokens: tokenize(source)?, position: 0, syntax, body };
+    let mut parser = Parser::new(source, Dialect::Statements)?;
     let mut nesting = control::Nesting::default();
     while parser.peek().kind != Kind::End {
         if parser.at_function() {
@@ -49,6 +50,11 @@ pub(crate) fn parse(source: &str) -> Result<Syntax<'_>, Error> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(source: &'a str, dialect: Dialect) -> Result<Parser<'a>, Error> {
+        let (syntax, body) = Default::default();
+        Ok(Parser { source, tokens: tokenize(source, dialect)?, position: 0, syntax, body })
+    }
+
     fn peek(&self) -> Token {
         self.ahead(0)
     }

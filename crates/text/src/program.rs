@@ -16,6 +16,8 @@ pub struct Program {
     pub procedures: Vec<Procedure>,
     /// The names of the arrays, which all functions share.
     pub arrays: Vec<String>,
+    /// For machine code, the names of the symbols that calls and addresses number.
+    pub symbols: Vec<String>,
     /// Whether calls number `procedures`, and not the functions of another front end's module.
     pub(crate) calls_its_own: bool,
     /// The input that was added to choose the operands of a fragment's opening phis.
@@ -64,12 +66,6 @@ impl From<Procedure> for Program {
 impl Program {
     /// Reads a text. Each function comes as IR with variables.
     pub fn parse(source: &str) -> Result<Program, Error> {
-        if source.len() > MAX_SOURCE_BYTES {
-            return Err(Error::new(format!(
-                "a text may not exceed {} MiB",
-                MAX_SOURCE_BYTES >> 20
-            )));
-        }
         let syntax = parser::parse(source)?;
         if syntax.bodies.is_empty() {
             let help = source

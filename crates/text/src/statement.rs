@@ -104,6 +104,17 @@ impl Listing<'_> {
             (Op::Call, _) if self.program.calls_its_own => {
                 format!("{}({})", self.program.procedures[inst.imm as usize].title(), args())
             }
+            (Op::Call, _) if let Some(name) = self.program.symbols.get(inst.index() as usize) => {
+                format!("{name}({})", args())
+            }
+            (Op::Address, _)
+                if let Some(name) = self.program.symbols.get(inst.index() as usize) =>
+            {
+                match inst.second_index() as i32 {
+                    0 => format!("&{name}"),
+                    offset => format!("&{name} + {offset}"),
+                }
+            }
             (Op::Return, _) => format!("return {}", args()).trim_end().into(),
             _ => match f.display_operator(value).to_string().split_once(' ') {
                 Some((name, "offset=0")) => format!("{name}({})", args()),

@@ -10,12 +10,7 @@ use phial_ir::{Function, IndexKind};
 /// index. Variable `i` of the result is local `i`; it is not in SSA form yet.
 pub fn function(input: &[u8], name: &str) -> Result<Function, Error> {
     text::with_binary(input, |binary| {
-        if wasmparser::Parser::is_component(binary) {
-            return Err(Error::Unsupported(
-                "this is a component; give one of its core modules".into(),
-            ));
-        }
-        let module = Module::read(binary)?;
+        let module = core_module(binary)?;
         let mut names = function_names(&module)?;
         let exports = module.exports.iter().filter(|export| export.kind == IndexKind::Func);
         names.extend(exports.map(|export| (export.index, export.name)));
@@ -41,4 +36,12 @@ pub fn function(input: &[u8], name: &str) -> Result<Function, Error> {
             }
         }
     })
+}
+
+/// Reads a binary that must not be a component.
+pub(crate) fn core_module(binary: &[u8]) -> Result<Module<'_>, Error> {
+    if wasmparser::Parser::is_component(binary) {
+        return Err(Error::Unsupported("this is a component; give one of its core modules".into()));
+    }
+    Module::read(binary)
 }

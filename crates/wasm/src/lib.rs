@@ -24,6 +24,7 @@ mod lowerings;
 mod module;
 mod optimize;
 mod options;
+pub mod parts;
 mod passes;
 mod pipeline;
 mod prepare;

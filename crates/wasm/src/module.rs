@@ -13,7 +13,7 @@ mod uses;
 mod write;
 
 pub(crate) use exposure::{Exposure, reads_table};
-pub(crate) use names::function_names;
+pub(crate) use names::{DebugNames, function_names};
 
 use crate::code::{BlockType, Code};
 use crate::debug::Inlinings;

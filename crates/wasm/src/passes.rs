@@ -7,7 +7,7 @@ mod merge_identical;
 mod merge_similar;
 mod outline;
 mod pack_data;
-mod promote_frames;
+pub(crate) mod promote_frames;
 mod remove_unused;
 mod reorder;
 mod share_constants;

@@ -69,7 +69,7 @@ pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashSet<i32> {
 }
 
 /// A string literal of any bytes.
-pub(super) fn quote(bytes: &[u8]) -> String {
+pub(crate) fn quote(bytes: &[u8]) -> String {
     let mut out = String::with_capacity(bytes.len() + 2);
     out.push('"');
     for (i, &byte) in bytes.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! The `phial` command.
 
+mod decompile;
 mod manual;
 mod opt;
 mod output;
@@ -22,6 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const EXAMPLES: &str = "\
 Examples:
   phial opt -Oz app.wasm -o small.wasm
+  phial decompile ./program -o program.c
   phial ssa sum.tac --explain
   phial regalloc -k 3 sum.tac
 
@@ -33,9 +35,10 @@ To stand in for wasm-opt, put a link of that name on the PATH:
 #[command(name = "phial", version, after_help = EXAMPLES)]
 enum Command {
     Opt(Box<opt::Args>),
+    Decompile(decompile::Args),
     /// Interpret three-address text
     Run(run::Args),
-    /// Print the SSA form of three-address text, or of a WebAssembly function
+    /// Print the SSA form of three-address text, a listing, or a function of WebAssembly or ELF
     Ssa(transform::SsaArgs),
     /// Allocate registers for three-address text
     Regalloc(transform::RegallocArgs),
@@ -58,6 +61,7 @@ fn dispatch() -> anyhow::Result<()> {
     }
     match Command::parse_from(args) {
         Command::Opt(args) => opt::run(&args, Name::Phial),
+        Command::Decompile(args) => decompile::run(&args),
         Command::Run(args) => run::run(args),
         Command::Ssa(args) => transform::ssa(&args),
         Command::Regalloc(args) => transform::regalloc(&args),
@@ -70,6 +74,9 @@ fn dispatch() -> anyhow::Result<()> {
 fn main() -> ExitCode {
     let Err(error) = dispatch() else { return ExitCode::SUCCESS };
     output::error(format_args!("{error:#}"));
+    if error.is::<decompile::Incomplete>() {
+        return ExitCode::from(3);
+    }
     // The status of a wrong command line is clap's.
     let is_usage = matches!(error.downcast_ref(), Some(wasm_opt::Error::Usage(_)));
     ExitCode::from(if is_usage { 2 } else { 1 })

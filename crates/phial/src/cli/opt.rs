@@ -61,7 +61,7 @@ pub fn run(args: &Args, name: Name) -> Result<()> {
     let job = &args.job;
     let default = if name == Name::WasmOpt { Level::O0 } else { Level::Os };
     let source = Source::read(&job.input)?;
-    if source.language == Some(Language::Tac) {
+    if matches!(source.language, Some(Language::Tac | Language::Listing)) {
         return run_on_text(args, &source, default);
     }
     let Source { name: file, bytes: input, .. } = source;

@@ -4,7 +4,7 @@ use crate::output;
 use crate::source::Source;
 use anyhow::{Context, Result, bail};
 use phial::Form;
-use phial::show::{Report, View, to_json};
+use phial::show::{Report, View, register_liveness, to_json};
 use std::path::PathBuf;
 
 /// The arguments of `phial show`.
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub struct Args {
     /// What to show
     view: View,
-    /// Three-address text or a WebAssembly module; `-` is standard input
+    /// Three-address text, a register listing, a WebAssembly module or an ELF file; `-` is standard input
     file: PathBuf,
     /// Show only this function; of a module, a debug name, an export name or an index
     #[arg(long, value_name = "NAME")]
@@ -37,11 +37,7 @@ pub fn run(args: &Args) -> Result<()> {
         bail!("`names` shows the variables that SSA form replaces; leave out --ssa");
     }
     let source = Source::read(&args.file)?;
-    let mut session = source.session(args.function.as_deref())?;
-    if args.ssa {
-        session.build_ssa(Form::Pruned).map_err(|error| source.report(error))?;
-    }
-    let reports = session.show(args.view).map_err(|error| source.report(error))?;
+    let reports = reports(args, &source)?;
     let text = if args.json {
         to_json(&reports)
     } else if args.dot {
@@ -58,6 +54,22 @@ pub fn run(args: &Args) -> Result<()> {
             .join("\n")
     };
     output::write(&args.output, text.as_bytes())
+}
+
+fn reports(args: &Args, source: &Source) -> Result<Vec<Report>> {
+    let function = args.function.as_deref();
+    if args.view == View::Liveness
+        && !args.ssa
+        && let Some(functions) = source.machine_code(function)?
+    {
+        let report = |code| register_liveness(code).map_err(|error| source.report(error));
+        return functions.iter().map(report).collect();
+    }
+    let mut session = source.session(function)?;
+    if args.ssa {
+        session.build_ssa(Form::Pruned).map_err(|error| source.report(error))?;
+    }
+    session.show(args.view).map_err(|error| source.report(error))
 }
 
 fn tables(report: &Report, with_title: bool) -> impl Iterator<Item = String> {

@@ -1,7 +1,7 @@
 //! `phial ssa`, `phial regalloc`, and `phial opt` on text: the commands that print text again.
 
 use crate::output;
-use crate::source::Source;
+use crate::source::{Language, Source};
 use anyhow::{Result, bail};
 use phial::passes::regalloc::{MAX_REGISTERS, MIN_REGISTERS};
 use phial::{Error, Form, Schedule, Session};
@@ -24,7 +24,7 @@ struct Common {
 /// The arguments of `phial ssa`.
 #[derive(clap::Args)]
 pub struct SsaArgs {
-    /// Three-address text or a WebAssembly module; `-` is standard input
+    /// Three-address text, a register listing, a WebAssembly module or an ELF file; `-` is standard input
     file: PathBuf,
     /// Which phis to place
     #[arg(long, value_enum, default_value_t)]
@@ -59,6 +59,9 @@ pub fn regalloc(args: &RegallocArgs) -> Result<()> {
     let source = Source::read(&args.file)?;
     if source.is_wasm() {
         bail!("{}: registers are allocated for three-address text, not WebAssembly", source.name);
+    }
+    if matches!(source.language, Some(Language::Listing | Language::Elf)) {
+        bail!("{}: registers are allocated for three-address text, not machine code", source.name);
     }
     args.common.apply(&source, |session| {
         session.run_passes(&args.passes.clone().unwrap_or_default())?;

@@ -60,13 +60,15 @@ pub(super) fn liveness(listing: &Listing) -> Result<Findings, Error> {
             .extend(statement_rows(listing, block, live_out, &mut entries).into_iter().rev());
         check_size(entries)?;
     }
-    let by_block = Table {
-        name: "blocks",
-        columns: &["Block", "Use", "Def", "LiveIn", "LiveOut"],
-        rows: blocks,
-    };
+    Ok((tables(blocks, instructions), None))
+}
+
+/// The two tables of liveness, with these rows.
+pub(super) fn tables(blocks: Vec<Vec<Cell>>, instructions: Vec<Vec<Cell>>) -> Vec<Table> {
+    let columns = &["Block", "Use", "Def", "LiveIn", "LiveOut"];
+    let by_block = Table { name: "blocks", columns, rows: blocks };
     let columns = &["Block", "Instruction", "Use", "Def", "LiveIn", "LiveOut"];
-    Ok((vec![by_block, Table { name: "instructions", columns, rows: instructions }], None))
+    vec![by_block, Table { name: "instructions", columns, rows: instructions }]
 }
 
 /// The rows of a block's statements, last first. It stops once `entries` passes the limit.

@@ -34,6 +34,40 @@ pub(crate) fn function_names<'a>(module: &Module<'a>) -> Result<Names<'a>> {
     Ok(Vec::new())
 }
 
+/// The debug names of the functions, their locals and the globals.
+#[derive(Default)]
+pub(crate) struct DebugNames<'a> {
+    pub funcs: FxHashMap<u32, &'a str>,
+    pub globals: FxHashMap<u32, &'a str>,
+    locals: FxHashMap<u32, Names<'a>>,
+}
+
+impl<'a> DebugNames<'a> {
+    pub fn read(module: &Module<'a>) -> Result<DebugNames<'a>> {
+        let mut all = DebugNames::default();
+        let sections = module.customs.iter().filter(|custom| custom.name == "name");
+        for subsection in sections.flat_map(|custom| subsections(custom.data)) {
+            match subsection? {
+                Name::Function(names) => all.funcs.extend(read(names)?),
+                Name::Global(names) => all.globals.extend(read(names)?),
+                Name::Local(owners) => {
+                    for owner in owners {
+                        let owner = owner?;
+                        all.locals.insert(owner.index, read(owner.names)?);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(all)
+    }
+
+    /// The names of the locals that a function has now.
+    pub fn locals_of(&self, module: &Module<'_>, func: u32) -> Names<'a> {
+        local_names(module, func, self.locals.get(&func).cloned().unwrap_or_default())
+    }
+}
+
 /// The section for the output. Labels do not survive optimization, and a subsection that is not
 /// known may hold stale indices, so both are left out.
 pub(super) fn renumbered(

@@ -37,7 +37,7 @@ const CLEAN_UP: [&str; 4] = ["sccp", "gvn", "adce", "simplify-cfg"];
 /// For each parameter, the bytes that a function may touch through it, unless it lets it escape.
 type Extents = Vec<Option<Range<i64>>>;
 
-pub(super) fn run(module: &mut Module<'_>, options: &Options) {
+pub(crate) fn run(module: &mut Module<'_>, options: &Options) {
     let is_wanted = options.private_stack_frames || options.passes.is_some();
     let Some(pointer) = stack_pointer(module).filter(|_| is_wanted) else { return };
     let mut extents = vec![Extents::new(); module.funcs.len()];
@@ -61,7 +61,7 @@ pub(super) fn run(module: &mut Module<'_>, options: &Options) {
 
 /// The global that LLVM's linker makes the stack pointer: an import of that name, or else the first
 /// mutable one, which starts at the top of the stack.
-fn stack_pointer(module: &Module<'_>) -> Option<u32> {
+pub(crate) fn stack_pointer(module: &Module<'_>) -> Option<u32> {
     let imports = module.imports.iter().filter(|import| import.kind == IndexKind::Global);
     imports
         .filter(|import| import.name == "__stack_pointer")

@@ -1,0 +1,100 @@
+//! Makes a [`Unit`] of a register listing. Its named words are imported objects.
+
+use crate::unit::{Body, Code, Definition, Kind, Linkage, Object, Signature, SymbolData, Unit};
+use crate::{Identifiers, MachineFunction, Variable};
+use phial_ir::{Inst, Op, Type};
+use phial_text::assembly::{Assembly, Role, Subroutine};
+
+const WORD_SIZE: u32 = 8;
+
+pub(crate) fn unit(assembly: Assembly) -> Unit {
+    let (mut unit, mut names) = (Unit::default(), Identifiers::default());
+    let mut functions = assembly.functions.into_iter();
+    for symbol in assembly.symbols {
+        let own = functions.next();
+        let linkage = if own.is_some() { Linkage::Exported } else { Linkage::Imported };
+        let object =
+            |size| Definition::Object(Object { size, align: WORD_SIZE, ..Object::default() });
+        let definition = match symbol.role {
+            Role::Word => object(WORD_SIZE),
+            Role::Array => object(0),
+            Role::Function(params, results) => {
+                let code = own.map_or(Code::Absent, |own| Code::Body(Box::new(body(own))));
+                Definition::Function(signature(params, results), code)
+            }
+        };
+        // C has its own idea of what `main` is.
+        let is_main = symbol.name == "main";
+        let name = names.claim(if is_main { "listing_main" } else { &symbol.name });
+        unit.symbols.push(SymbolData { name, link_name: None, address: None, linkage, definition });
+    }
+    unit
+}
+
+/// The functions as they are, for the tools that show algorithms.
+pub(crate) fn functions(assembly: Assembly) -> Vec<MachineFunction> {
+    let symbols: std::sync::Arc<[String]> = assembly.symbols.into_iter().map(|s| s.name).collect();
+    let function = |(own, name): (Subroutine, &String)| MachineFunction {
+        name: name.clone(),
+        function: own.body,
+        variables: own
+            .variables
+            .into_iter()
+            .map(|(name, register)| Variable { name, register })
+            .collect(),
+        instructions: own.instructions,
+        symbols: symbols.clone(),
+    };
+    assembly.functions.into_iter().zip(symbols.iter()).map(function).collect()
+}
+
+fn signature(params: usize, results: usize) -> Signature {
+    let words = |count| vec![Kind::Plain(Type::I64); count];
+    Signature { params: words(params), results: words(results), ..Signature::default() }
+}
+
+/// Gives each call its site, and replaces the operators that only text has.
+fn body(Subroutine { body: mut f, variables, .. }: Subroutine) -> Body {
+    let mut sites = Vec::new();
+    for block in f.blocks() {
+        for value in std::mem::take(&mut f[block].insts) {
+            let (inst, args) = (f[value], f.args(value).to_vec());
+            let site = sites.len() as u32;
+            match inst.op {
+                Op::Call | Op::CallIndirect => {
+                    let is_direct = inst.op == Op::Call;
+                    sites.push(signature(args.len() - usize::from(!is_direct), inst.ty.arity()));
+                    f[value].imm =
+                        if is_direct { Inst::pair(inst.index(), site) } else { site.into() };
+                }
+                Op::WordDiv => f[value].op = Op::I64DivS,
+                op if let Some(comparison) = signed_comparison(op) => {
+                    let truth = f.make(Inst::plain(comparison), &args);
+                    f[block].insts.push(truth);
+                    f.replace(value, Inst::plain(Op::I64ExtendI32U), &[truth]);
+                }
+                Op::Branch if f[args[0]].op == Op::I64ExtendI32U => {
+                    f.args_mut(value)[0] = f.args(args[0])[0];
+                }
+                _ => {}
+            }
+            f[block].insts.push(value);
+        }
+    }
+    // A register that cannot be folded away keeps its name. The flags have none worth keeping.
+    let name = |(name, register): (String, Option<String>)| register.filter(|it| *it == name);
+    let variable_names = variables.into_iter().map(name).collect();
+    Body { function: f, sites, variable_names, ..Body::default() }
+}
+
+fn signed_comparison(op: Op) -> Option<Op> {
+    Some(match op {
+        Op::WordEq => Op::I64Eq,
+        Op::WordNe => Op::I64Ne,
+        Op::WordLt => Op::I64LtS,
+        Op::WordGt => Op::I64GtS,
+        Op::WordLe => Op::I64LeS,
+        Op::WordGe => Op::I64GeS,
+        _ => return None,
+    })
+}
