@@ -11,8 +11,10 @@ use phial_ir::Op::*;
 use phial_ir::{Block, Function, Inst, PrimaryMap, Table, Type, Value};
 use phial_passes::out_of_ssa::{Step, sequence};
 
-/// The tests in one condition. This also bounds every recursion over one.
-const MAX_TESTS: usize = 24;
+/// The operators and leaves of one condition. This also bounds every recursion over one.
+const MAX_PARTS: usize = 160;
+/// How many statements may go into a condition to save a `goto`.
+const MAX_COMMAS: usize = 2;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Node {
@@ -134,32 +136,40 @@ impl Graph {
         entries
     }
 
-    /// Joins each test with a following one that shares a target and does nothing else.
-    pub fn join_tests(&mut self, postorder: impl Iterator<Item = Block>) {
+    /// Joins each test with a following one that shares a target and does nothing else. Where that
+    /// target `is_costly`, a few assignments may go into the condition too. Says whether any did.
+    pub fn join_tests(&mut self, order: &[Block], is_costly: impl Fn(Block) -> bool) -> bool {
         let mut entries = self.entries();
-        let mut tests = Table::new(self.nodes.len(), 1);
-        let mut pending: Vec<Block> = postorder.collect();
-        pending.reverse();
+        let (mut pending, mut has_commas) = (order.to_vec(), false);
         while let Some(first) = pending.pop() {
-            let Exit::If(_, then, otherwise) = self.nodes[first].exit else { continue };
+            let Exit::If(ref x, then, otherwise) = self.nodes[first].exit else { continue };
             for (second, shared) in [(then, otherwise), (otherwise, then)] {
-                let Node { stmts, exit: Exit::If(_, a, b) } = &self.nodes[second] else { continue };
+                let Node { stmts, exit: Exit::If(y, a, b) } = &self.nodes[second] else { continue };
                 let is_same = |&other: &Block| {
                     other == shared
                         || (entries[other] == 1 && self.nodes[other] == self.nodes[shared])
                 };
                 let Some(twin) = [*a, *b].into_iter().find(is_same) else { continue };
-                let count = tests[first] + tests[second];
-                if entries[second] != 1 || second == first || !stmts.is_empty() || count > MAX_TESTS
+                let most = if is_costly(shared) { MAX_COMMAS } else { 0 };
+                let parts = x.count(|_| true) + y.count(|_| true);
+                if entries[second] != 1
+                    || second == first
+                    || stmts.len() > most
+                    || parts > MAX_PARTS
                 {
                     continue;
                 }
-                let (Exit::If(x, ..), Exit::If(y, a, b)) = (
+                has_commas |= !stmts.is_empty();
+                let (Exit::If(x, ..), Node { stmts, exit: Exit::If(y, a, b) }) = (
                     std::mem::take(&mut self.nodes[first].exit),
-                    std::mem::take(&mut self.nodes[second].exit),
+                    std::mem::take(&mut self.nodes[second]),
                 ) else {
                     unreachable!("both were just matched")
                 };
+                let y = stmts.into_iter().rev().fold(y, |y, stmt| match stmt {
+                    Stmt::Expr(first) => first.binary(Binary::Comma, y, Ty::INT),
+                    _ => unreachable!("only expressions come before a test"),
+                });
                 let x = if second == then { x } else { x.negated() };
                 let (y, onward) = if twin == b { (y, a) } else { (y.negated(), b) };
                 self.nodes[first].exit = Exit::If(both(x, y), onward, shared);
@@ -171,11 +181,11 @@ impl Graph {
                         .into_iter()
                         .for_each(|to| entries[to] -= 1);
                 }
-                tests[first] = count;
                 pending.push(first);
                 break;
             }
         }
+        has_commas
     }
 
     /// A function with the same edges and no instructions, for the core's analyses.
