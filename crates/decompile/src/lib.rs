@@ -10,6 +10,8 @@ mod runtime;
 pub mod unit;
 #[cfg(feature = "wasm")]
 mod wasm;
+#[cfg(feature = "x86")]
+pub mod x86;
 
 pub use c::{FunctionReport, Output, write_c};
 pub use identifiers::Identifiers;

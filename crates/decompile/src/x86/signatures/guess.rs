@@ -1,0 +1,331 @@
+//! Decides what unknown code is passed, and what unknown callers are given.
+//!
+//! A call passes the registers, in the ABI's order, up to the first that may hold junk, and any that
+//! were filled for nothing else. A function gives what it computes for nothing else; if it has no
+//! such thing, it gives whatever it ends with, since one result too many does no harm.
+
+use super::evidence::{Evidence, trait_::*};
+use super::{Usage, include};
+use crate::x86::Refusal;
+use crate::x86::emit::{mask, origin};
+use crate::x86::flow::Callee;
+use crate::x86::frame::Lifted;
+use crate::x86::libc::Rest;
+use crate::x86::registers::{CHAIN, FLOATS, HIGH_HALVES, INTEGERS, RESULTS, VECTOR_COUNT};
+use crate::x86::site::{self, Site};
+use phial_ir::{Op, Table, Type, Value};
+use rayon::prelude::*;
+use std::ops::Range;
+
+/// The positions in [`RESULTS`].
+const INTEGER: usize = 0;
+const SECOND_INTEGER: usize = 1;
+const FLOAT: usize = 2;
+
+/// What is known of the registers at the ends of a function.
+#[derive(Clone, Default)]
+struct Ends {
+    /// A bit for each slot in which some caller has junk, and each that some caller fills on purpose.
+    unfilled: u32,
+    filled: u32,
+    /// The traits of its results, as it leaves them.
+    results: [u8; RESULTS.len()],
+}
+
+struct Guesser<'a> {
+    usage: &'a Usage<'a>,
+    functions: &'a [Result<Lifted, Refusal>],
+    evidence: Vec<Option<Evidence>>,
+    ends: Vec<Ends>,
+}
+
+pub(super) fn guess(usage: &mut Usage<'_>, functions: &mut [Result<Lifted, Refusal>]) {
+    let gather = |f: &Result<Lifted, _>| f.as_ref().ok().map(|f| Evidence::gather(usage, f));
+    let evidence = functions.par_iter().map(gather).collect();
+    let mut guesser =
+        Guesser { usage, functions, evidence, ends: vec![Ends::default(); functions.len()] };
+    guesser.spread();
+    let indices = || (0..functions.len()).into_par_iter();
+    let mut calls: Vec<_> = indices().map(|index| guesser.calls(index)).collect();
+    guesser.trust_formats(&mut calls);
+    let results: Vec<_> = indices().map(|index| guesser.results(index)).collect();
+    for ((function, calls), (node, (wanted, offered))) in
+        functions.iter_mut().zip(calls).zip(usage.nodes.iter_mut().zip(results))
+    {
+        include(&mut node.results, wanted);
+        node.offered = offered;
+        for call in calls {
+            let Ok(lifted) = function else { continue };
+            let site = &mut lifted.sites[call.site];
+            (site.guessed, site.counts_vectors) = (call.guessed, call.counts_vectors);
+            if let Some(typed) = call.formatted {
+                (site.typed, site.is_exact) = (typed, true);
+            }
+        }
+    }
+}
+
+/// What a call seems to pass.
+struct Call {
+    site: usize,
+    guessed: u32,
+    /// The slots that were filled for nothing else.
+    spare: u32,
+    counts_vectors: bool,
+    /// What it passes if its callee is like `printf`.
+    formatted: Option<Vec<(usize, crate::unit::Kind)>>,
+}
+
+fn slots(range: Range<usize>) -> u32 {
+    (mask(range.len() as u32) << range.start) as u32
+}
+
+impl Guesser<'_> {
+    fn is_main(&self, index: usize) -> bool {
+        self.usage.program.map.entries.main == Some(self.usage.program.functions[index])
+    }
+
+    /// The traits of a function's result, as its callers get it.
+    fn result(&self, index: usize, result: usize) -> u8 {
+        let Some(evidence) = &self.evidence[index] else { return WIDE | UNSURE };
+        let traits = self.ends[index].results;
+        let is_given = |result: usize| traits[result] & GIVEN != 0;
+        let is_plausible = match result {
+            _ if is_given(result) || self.usage.nodes[index].results[result] != 0 => true,
+            INTEGER => !evidence.gives[FLOAT],
+            FLOAT => {
+                !evidence.gives[INTEGER] && !evidence.ends_with_vector && traits[FLOAT] & IDLE == 0
+            }
+            _ => traits[result] & UNSURE != 0,
+        };
+        traits[result] & !(SPARE | IDLE) | if is_plausible { 0 } else { JUNK }
+    }
+
+    fn traits(&self, index: usize) -> Option<(&Lifted, Table<Value, u8>)> {
+        let (usage, lifted) = (self.usage, self.functions[index].as_ref().ok()?);
+        let (node, ends) = (&usage.nodes[index], &self.ends[index]);
+        let unfilled = match () {
+            () if self.is_main(index) => !0b111,
+            () if node.is_exported || node.is_taken => 0,
+            () if node.callers.is_empty() => u32::MAX,
+            () => ends.unfilled & !ends.filled,
+        };
+        let param = |slot: usize| match node.params[slot] {
+            0 if slot < FLOATS.end && unfilled >> slot & 1 == 0 => IDLE,
+            0 => JUNK,
+            _ => 0,
+        };
+        let result = |site: usize, result: usize| match lifted.sites[site].callee {
+            Callee::Local(address) => self.result(usage.program.index(address), result),
+            callee => match usage.program.map.prototype(callee).and_then(|p| p.result) {
+                Some(kind) if kind.ty() == Type::I32 || kind.ty() == Type::F32 => 0,
+                Some(_) => WIDE,
+                None => WIDE | UNSURE,
+            },
+        };
+        Some((lifted, self.evidence[index].as_ref()?.traits(&lifted.f, param, result)))
+    }
+
+    /// What a function shows of its own results, and of the parameters of each function that it calls.
+    fn show(&self, index: usize) -> Vec<(usize, Ends)> {
+        let (Some((lifted, traits)), Some(evidence)) = (self.traits(index), &self.evidence[index])
+        else {
+            return Vec::new();
+        };
+        let (f, mut own) = (&lifted.f, Ends::default());
+        for ret in
+            f.blocks().map(|block| f.terminator(block)).filter(|&end| f[end].op == Op::Return)
+        {
+            for (result, found) in own.results.iter_mut().enumerate() {
+                *found |=
+                    traits[f.args(ret)[result]] | if evidence.gives[result] { GIVEN } else { 0 };
+            }
+        }
+        let passed = Site::all(f).filter_map(|(call, site)| {
+            let Callee::Local(address) = lifted.sites[site].callee else { return None };
+            let (unfilled, filled) = sort_slots(&traits, f.args(call));
+            Some((self.usage.program.index(address), Ends { unfilled, filled, ..Ends::default() }))
+        });
+        passed.chain([(index, own)]).collect()
+    }
+
+    /// Carries traits from callers to callees and back until none is new.
+    fn spread(&mut self) {
+        let mut dirty: Vec<usize> = (0..self.functions.len()).collect();
+        while !dirty.is_empty() {
+            let shown: Vec<_> = dirty.par_iter().flat_map_iter(|&index| self.show(index)).collect();
+            dirty.clear();
+            for (index, more) in shown {
+                let ends = &mut self.ends[index];
+                if more.unfilled & !ends.unfilled | more.filled & !ends.filled != 0 {
+                    (ends.unfilled, ends.filled) =
+                        (ends.unfilled | more.unfilled, ends.filled | more.filled);
+                    dirty.push(index);
+                }
+                let results =
+                    std::array::from_fn(|result| ends.results[result] | more.results[result]);
+                if std::mem::replace(&mut ends.results, results) != results {
+                    dirty.extend(&self.usage.nodes[index].callers);
+                }
+            }
+            dirty.sort_unstable();
+            dirty.dedup();
+        }
+    }
+
+    fn calls(&self, index: usize) -> Vec<Call> {
+        let Some((lifted, traits)) = self.traits(index) else { return Vec::new() };
+        let (usage, f, homes) = (self.usage, &lifted.f, lifted.f.homes());
+        let guess = |(call, index): (Value, usize)| {
+            let (site, args) = (&lifted.sites[index], f.args(call));
+            let (callee, prototype) =
+                (usage.node(site.callee), usage.program.map.prototype(site.callee));
+            let named = usage.named.get(callee).copied().flatten();
+            if site.is_exact || usage.speaks_for(callee, CHAIN) {
+                return None;
+            }
+            let (mut junk, spare) = sort_slots(&traits, args);
+            junk |= site.target_slot.map_or(0, |slot| 1 << slot);
+            let known = (0..CHAIN)
+                .filter(|&slot| site.kind(slot).is_some() || usage.speaks_for(callee, slot));
+            let known = known.fold(0, |all, slot| all | 1 << slot);
+            let run = |class: Range<usize>| {
+                let wanted = class.clone().rfind(|slot| (spare | known) >> slot & 1 != 0);
+                let mut rest = wanted.map_or(class.start, |slot| slot + 1)..class.end;
+                slots(class.start..rest.find(|slot| junk >> slot & 1 != 0).unwrap_or(class.end))
+            };
+            let count = args[VECTOR_COUNT];
+            let is_variadic = named.is_some() || prototype.is_some();
+            let is_meant = is_variadic || traits[count] & SPARE != 0 && homes[count] == homes[call];
+            let count = f.number(origin(f, count)).filter(|&count| is_meant && count <= 8);
+            let floats = count.map_or_else(
+                || run(FLOATS),
+                |count| slots(FLOATS.start..FLOATS.start + count as usize),
+            );
+            let mut guessed = run(INTEGERS) | floats;
+            if prototype.is_some_and(|prototype| prototype.rest == Rest::One) {
+                guessed &= 1 << site.typed.len();
+            } else if site.callee == Callee::Unknown && !usage.is_open {
+                guessed |= floats << (HIGH_HALVES.start - FLOATS.start);
+            }
+            let formatted = named.filter(|named| named.floats == 0).and_then(|named| {
+                let rest = site::format(
+                    usage.program,
+                    f,
+                    &lifted.sites,
+                    args[named.integers - 1],
+                    Rest::Print,
+                )?;
+                let first = vec![crate::unit::Kind::Plain(Type::I64); named.integers];
+                Some(Site::assign(&[first, rest].concat()).split_off(named.integers))
+            });
+            Some(Call {
+                site: index,
+                guessed,
+                spare: spare & !known,
+                counts_vectors: count.is_some(),
+                formatted,
+            })
+        };
+        Site::all(f).filter_map(guess).collect()
+    }
+
+    /// A variadic function of the file is like `printf` if every constant format finds its
+    /// arguments, some format has one, and most calls pass nothing else on purpose.
+    fn trust_formats(&self, calls: &mut [Vec<Call>]) {
+        let site = |index: usize, call: &Call| {
+            self.functions[index].iter().map(|f| &f.sites[call.site]).next()
+        };
+        let (mut converts, mut differs) =
+            (vec![false; self.ends.len()], vec![false; self.ends.len()]);
+        let mut doubts = vec![0; self.ends.len()];
+        for (index, call) in calls
+            .iter_mut()
+            .enumerate()
+            .flat_map(|(i, calls)| calls.iter_mut().map(move |c| (i, c)))
+        {
+            let (Some(typed), Some(site)) = (&call.formatted, site(index, call)) else { continue };
+            let callee = self.usage.node(site.callee);
+            let registers = typed
+                .iter()
+                .filter(|typed| typed.0 < CHAIN)
+                .fold(0, |all, typed| all | 1 << typed.0);
+            let words = typed.len() - u32::count_ones(registers) as usize;
+            converts[callee] |= !typed.is_empty();
+            let unexplained = call.spare & slots(INTEGERS) | call.guessed & slots(FLOATS);
+            differs[callee] |= registers & !call.guessed != 0 || words > site.words;
+            // Such a call keeps its guess.
+            if unexplained & !registers != 0 || words < site.words {
+                doubts[callee] += 1;
+                call.formatted = None;
+            } else {
+                doubts[callee] -= 1;
+            }
+        }
+        for (index, calls) in calls.iter_mut().enumerate() {
+            for call in calls {
+                let callee = site(index, call).map(|site| self.usage.node(site.callee));
+                call.formatted.take_if(|_| {
+                    callee.is_none_or(|callee| {
+                        !converts[callee] || differs[callee] || doubts[callee] >= 0
+                    })
+                });
+            }
+        }
+    }
+
+    /// The results that callers outside the file are given, and those that a pointer's callers may be.
+    fn results(&self, index: usize) -> (super::Results, super::Results) {
+        let (usage, node) = (self.usage, &self.usage.nodes[index]);
+        let (mut wanted, mut offered) = (super::Results::default(), super::Results::default());
+        let Some(evidence) = &self.evidence[index] else { return (wanted, offered) };
+        if self.is_main(index) {
+            wanted[INTEGER] = mask(32);
+            return (wanted, offered);
+        }
+        let is_public = node.is_exported || node.is_taken && usage.is_open;
+        let is_used = node.results.iter().any(|&bits| bits != 0);
+        for result in 0..RESULTS.len() {
+            let (traits, gives) = (self.result(index, result), evidence.gives[result]);
+            let has_value = traits & JUNK == 0 || gives;
+            let is_first = result == INTEGER || result == FLOAT;
+            let is_wanted = match () {
+                () if is_public && is_first => {
+                    has_value && (result == INTEGER || traits & UNSURE == 0 || !is_used)
+                }
+                () if is_public => {
+                    traits & (JUNK | GIVEN) == GIVEN
+                        && !is_used
+                        && (result != SECOND_INTEGER
+                            || !evidence.gives[FLOAT]
+                            || !evidence.gives[INTEGER])
+                }
+                () if node.is_taken && result == INTEGER => has_value,
+                () if is_used || !is_first || traits & JUNK != 0 => false,
+                () => gives && (result == FLOAT || !evidence.gives[FLOAT]),
+            };
+            wanted[result] = mask(match result {
+                _ if !is_wanted => 0,
+                INTEGER if traits & BYTE != 0 => 8,
+                INTEGER if traits & WIDE == 0 => 32,
+                FLOAT if evidence.ends_with_single => 32,
+                _ => 64,
+            });
+            let is_filled = self.ends[index].results[result] & JUNK == 0;
+            let is_extra = !is_first && traits & IDLE == 0 || usage.has_mixed_results;
+            offered[result] = if has_value || is_filled && is_extra { u64::MAX } else { 0 };
+        }
+        (wanted, offered)
+    }
+}
+
+/// A bit for each register slot that may hold junk, and for each that was filled for nothing else.
+fn sort_slots(traits: &Table<Value, u8>, args: &[Value]) -> (u32, u32) {
+    let with = |bits: &dyn Fn(usize) -> u8| {
+        (0..FLOATS.end)
+            .filter(|&slot| traits[args[slot]] & bits(slot) != 0)
+            .fold(0, |all, slot| all | 1 << slot)
+    };
+    // The second result of an unknown function is too rare to count.
+    (with(&|slot| if slot == FLOATS.start { JUNK } else { JUNK | UNSURE }), with(&|_| SPARE))
+}

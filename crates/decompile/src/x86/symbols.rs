@@ -1,0 +1,245 @@
+//! Names everything, and makes the unit's symbols: functions, then regions, then helpers.
+
+use super::helpers::{HELPERS, X87_PROLOGUE};
+use super::image::{Import, Region, RegionKind, Role};
+use super::libc;
+use super::program::{Place, Program};
+use super::signatures::Shapes;
+use crate::Identifiers;
+use crate::unit::{Code, Definition, Label, Linkage, Object, Pointer, SymbolData, Unit};
+use object::elf;
+use std::fmt::Write;
+
+/// The functions whose oldest version, which a new link would not choose, behaves differently.
+const CHANGED: [&str; 12] = [
+    "glob",
+    "glob64",
+    "realpath",
+    "regexec",
+    "posix_spawn",
+    "posix_spawnp",
+    "pthread_cond_init",
+    "pthread_cond_wait",
+    "pthread_cond_timedwait",
+    "pthread_cond_signal",
+    "pthread_cond_broadcast",
+    "pthread_cond_destroy",
+];
+const OLDEST: &str = "GLIBC_2.2.5";
+
+/// The C runtime's data, which is not worth a name.
+const RUNTIME_DATA: [&str; 3] = ["_IO_stdin_used", "completed.0", "__dso_handle"];
+
+struct Namer<'a> {
+    program: &'a Program<'a>,
+    names: Identifiers,
+    unit: Unit,
+}
+
+/// The name that the input gives the function at `address`, or one made of that address.
+pub(super) fn function_name(program: &Program<'_>, address: u64) -> String {
+    let image = program.map.image;
+    let first = image.names.get(image.names.partition_point(|name| name.address < address));
+    match first.filter(|name| name.address == address) {
+        _ if program.map.entries.main == Some(address) => "main".into(),
+        Some(name) => name.text.clone(),
+        None => format!("sub_{address:x}"),
+    }
+}
+
+/// Whether the assembler takes `name` as it is.
+fn is_plain(name: &str) -> bool {
+    !name.is_empty()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))
+}
+
+pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>) -> Unit {
+    let mut namer = Namer { program, names: Identifiers::default(), unit: Unit::default() };
+    let image = program.map.image;
+    HELPERS.iter().for_each(|helper| drop(namer.names.claim(helper.name)));
+    ["f80", "F80", "F80_BITS"].into_iter().for_each(|name| drop(namer.names.claim(name)));
+    if codes.iter().any(|code| uses_x87(program, code)) {
+        namer.unit.prologue.push_str(X87_PROLOGUE);
+    }
+    // What the linker sees has the first choice of names.
+    let is_private =
+        |region: &Region| matches!(region.kind, RegionKind::Data { is_exported: false, .. });
+    let claim = |region: &Region| (!is_private(region)).then(|| namer.names.claim(&region.name));
+    let region_names: Vec<_> = image.regions.iter().map(claim).collect();
+    for (index, code) in codes.into_iter().enumerate() {
+        let symbol = namer.function(
+            program.functions[index],
+            Definition::Function(shapes.of(index).signature(), code),
+        );
+        namer.unit.symbols.push(symbol);
+    }
+    for (region, name) in image.regions.iter().zip(region_names) {
+        let name = name.unwrap_or_else(|| namer.names.claim(&region.name));
+        let link_name = (name != region.name && !is_private(region)).then(|| region.name.clone());
+        let (linkage, definition, address) = match &region.kind {
+            RegionKind::Import(import) => {
+                let linkage = if import.is_weak { Linkage::Weak } else { Linkage::Imported };
+                (linkage, namer.import(region, import, shapes), None)
+            }
+            &RegionKind::Data { role, source, align, is_exported } => {
+                let mut object = namer.object(region, role, source, align);
+                let is_shared = !is_exported && namer.label(region, &name, &mut object);
+                let linkage =
+                    if is_exported || is_shared { Linkage::Exported } else { Linkage::Internal };
+                (linkage, Definition::Object(object), Some(source))
+            }
+        };
+        namer.unit.symbols.push(SymbolData { name, link_name, address, linkage, definition });
+    }
+    for helper in HELPERS {
+        let definition = Definition::Helper(helper.signature(), helper.definition().into());
+        let (name, linkage) = (helper.name.into(), Linkage::Internal);
+        namer.unit.symbols.push(SymbolData {
+            name,
+            link_name: None,
+            address: None,
+            linkage,
+            definition,
+        });
+    }
+    namer.unit
+}
+
+fn uses_x87(program: &Program<'_>, code: &Code) -> bool {
+    let Code::Body(body) = code else { return false };
+    let f = &body.function;
+    let calls = f
+        .blocks()
+        .flat_map(|block| &f[block].insts)
+        .filter(|&&value| f[value].op == phial_ir::Op::Call);
+    calls
+        .filter_map(|&call| program.helper(f[call].index()))
+        .any(|helper| HELPERS[helper].name.starts_with("f80"))
+}
+
+impl Namer<'_> {
+    fn function(&mut self, address: u64, definition: Definition) -> SymbolData {
+        let image = self.program.map.image;
+        let (wanted, first) = (
+            function_name(self.program, address),
+            image.names.partition_point(|n| n.address < address),
+        );
+        let here = image.names[first..].iter().take_while(|name| name.address == address);
+        let mut exports: Vec<&str> =
+            here.filter(|name| name.is_exported).map(|name| &*name.text).collect();
+        exports.dedup();
+        let is_listed = |role| {
+            let mut lists = image.sections.iter().filter(|section| section.role == role);
+            lists.any(|list| {
+                image.pointers.range(list.range.clone()).any(|pointer| *pointer.1 == address)
+            })
+        };
+        let is_exported = !exports.is_empty() || wanted == "main";
+        let linkage = match () {
+            () if is_listed(Role::Constructors) => Linkage::Constructor,
+            () if is_listed(Role::Destructors) => Linkage::Destructor,
+            () if is_exported => Linkage::Exported,
+            () => Linkage::Internal,
+        };
+        // Compilers take a function with a library's name for that library's.
+        let is_known = !is_exported && libc::prototype(&wanted).is_some();
+        let name = self.names.claim(&if is_known { format!("{wanted}_") } else { wanted.clone() });
+        let link_name = (is_exported && name != wanted).then(|| wanted.clone());
+        for alias in exports.into_iter().filter(|&alias| alias != wanted) {
+            self.alias(alias, &wanted, 0);
+        }
+        SymbolData { name, link_name, address: Some(address), linkage, definition }
+    }
+
+    /// Exports a second name for a place in `symbol`.
+    fn alias(&mut self, alias: &str, symbol: &str, offset: u64) -> bool {
+        let is_possible = is_plain(alias) && is_plain(symbol);
+        if is_possible {
+            let _ = writeln!(
+                self.unit.epilogue,
+                "__asm__(\".globl {alias}; .set {alias}, {symbol} + {offset}\");"
+            );
+        }
+        is_possible
+    }
+
+    fn import(&mut self, region: &Region, import: &Import, shapes: &Shapes<'_>) -> Definition {
+        let (name, index) = (&region.name, self.unit.symbols.len());
+        if import.version.as_deref() == Some(OLDEST) && CHANGED.contains(&&**name) {
+            let _ = writeln!(self.unit.prologue, "__asm__(\".symver {name}, {name}@{OLDEST}\");");
+        }
+        let is_code = matches!(import.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
+        if is_code
+            || shapes.is_called(index)
+            || import.kind == elf::STT_NOTYPE && libc::prototype(name).is_some()
+        {
+            return Definition::Function(shapes.of(index).signature(), Code::Absent);
+        }
+        Definition::Object(Object {
+            align: 1,
+            is_thread_local: import.kind == elf::STT_TLS,
+            ..Object::default()
+        })
+    }
+
+    fn object(&self, region: &Region, role: Role, source: u64, align: u64) -> Object {
+        let (image, size) = (self.program.map.image, region.range.end - region.range.start);
+        let mut bytes = Vec::new();
+        for section in image.sections.iter().filter(|section| section.role == role) {
+            let start = section.range.start.max(source);
+            let part =
+                image.bytes(start).iter().take((source + size).saturating_sub(start) as usize);
+            if section.range.contains(&start) && part.len() > 0 {
+                bytes.resize((start - source) as usize, 0);
+                bytes.extend(part);
+            }
+        }
+        let mut pointers: Vec<Pointer> = Vec::new();
+        for (&at, &target) in
+            image.pointers.range(source..(source + size).saturating_sub(7).max(source))
+        {
+            let offset = (at - source) as usize;
+            bytes.resize(bytes.len().max(offset + 8), 0);
+            let is_apart = pointers.last().is_none_or(|last| last.offset as usize + 8 <= offset);
+            let number = match self.program.place(target) {
+                Some(Place::Near(target, addend)) if is_apart => {
+                    pointers.push(Pointer { offset: offset as u32, target, addend });
+                    0
+                }
+                _ => target,
+            };
+            bytes[offset..offset + 8].copy_from_slice(&number.to_le_bytes());
+        }
+        bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+        Object {
+            size: size.max(1) as u32,
+            align: align as u32,
+            bytes,
+            pointers,
+            labels: Vec::new(),
+            is_constant: matches!(role, Role::Constant | Role::Relocated),
+            is_thread_local: role == Role::ThreadLocal,
+        }
+    }
+
+    /// Labels the parts of an object, and says whether any of them is exported.
+    fn label(&mut self, region: &Region, symbol: &str, object: &mut Object) -> bool {
+        let (mut end, mut is_shared) = (region.range.start, false);
+        for name in self.program.map.image.names.iter().filter(|name| name.size > 0) {
+            if !region.range.contains(&name.address) || name.address + name.size > region.range.end
+            {
+                continue;
+            }
+            let offset = name.address - region.range.start;
+            is_shared |= name.is_exported
+                && !RUNTIME_DATA.contains(&&*name.text)
+                && self.alias(&name.text, symbol, offset);
+            if name.address >= end && !RUNTIME_DATA.contains(&&*name.text) {
+                let (size, name) = (name.size as u32, self.names.claim(&name.text));
+                object.labels.push(Label { name, offset: offset as u32, size });
+                end = region.range.start + offset + u64::from(size);
+            }
+        }
+        is_shared
+    }
+}
