@@ -312,6 +312,20 @@ impl Flow {
         })
     }
 
+    /// The most bytes by which the function's constant steps may lower the stack pointer.
+    pub fn frame_size(&self) -> i64 {
+        let lowers = |inst: &Instruction| {
+            let step = inst.try_immediate(1).ok().filter(|_| inst.op0_register() == Register::RSP);
+            match (inst.mnemonic(), step.map(|step| i64::from(step as i32))) {
+                (Mnemonic::Push, _) => 8,
+                (Mnemonic::Sub, Some(step)) => step,
+                (Mnemonic::Add | Mnemonic::And, Some(step)) => -step,
+                _ => 0,
+            }
+        };
+        self.steps.iter().map(|step| lowers(&step.inst).max(0)).sum()
+    }
+
     /// Whether the function keeps its frame's address in `rbp`.
     pub fn has_frame_pointer(&self) -> bool {
         let operands = |step: &Step| (step.inst.op0_register(), step.inst.op1_register());

@@ -42,6 +42,8 @@ pub(super) struct Lifted {
     highest_escape: i64,
     /// Where the saved registers start.
     top: i64,
+    /// The stack pointer never goes lower, but by `alloca`.
+    floor: i64,
     has_frame_pointer: bool,
     returns_twice: bool,
     stack_pointers: FxHashSet<Value>,
@@ -119,6 +121,7 @@ impl Lifted {
             words: 0,
             highest_escape: i64::MIN,
             top: -8,
+            floor: -8 - flow.frame_size().min(FARTHEST / 2),
             has_frame_pointer: flow.has_frame_pointer(),
             returns_twice: kept.is_some(),
         };

@@ -177,24 +177,21 @@ impl Lifted {
 
     /// The bytes that a pointer to any local may reach.
     fn locals(&self, survey: &Survey) -> Range<i64> {
-        let is_pointer = |value: &Value| super::is_in_rsp(&self.f, *value);
-        let pointers = (0..survey.spots.len()).map(Value::new).filter(is_pointer);
-        let offsets = pointers.filter_map(|value| match survey.spots[value] {
-            Spot::At(root, offset) if root == slot(STACK_POINTER) => Some(offset),
-            _ => None,
-        });
-        let lowest = offsets.fold(-8, i64::min);
+        let calls = survey.call_offsets.iter().flatten().filter(|&&offset| offset > -FARTHEST);
+        let lowest = calls.copied().min().unwrap_or(self.floor);
         let calls = survey.call_offsets.iter().zip(&self.sites).filter(|(_, site)| !site.is_tail);
         let outgoing =
             calls.filter_map(|(offset, site)| Some((*offset)? + 8 * site.sure_words as i64));
         let bottom = match outgoing.max() {
-            None => lowest - RED_ZONE,
-            Some(bottom) if bottom < -FARTHEST => lowest,
+            None => self.floor - RED_ZONE,
+            Some(bottom) if bottom < -FARTHEST => self.floor,
             Some(bottom) => {
+                // A constant `alloca` lies below the calls that come before it.
                 let is_lower = |e: &super::Escape| {
-                    (lowest..bottom).contains(&e.offset) && e.reach == Reach::Anywhere
+                    (self.floor..bottom).contains(&e.offset) && e.reach == Reach::Anywhere
                 };
-                if survey.escapes.iter().any(is_lower) { lowest } else { bottom }
+                let lower = survey.escapes.iter().filter(|e| is_lower(e)).map(|e| e.offset).min();
+                lower.map_or(bottom, |lower| if lower < lowest { self.floor } else { lowest })
             }
         };
         let end =
