@@ -67,6 +67,8 @@ impl<'a> Keeper<'a> {
                 "external_debug_info" if options.strip_dwarf => return false,
                 "external_debug_info" => "the link to external DWARF",
                 name if name.starts_with("metadata.code.") => &format!("the section `{name}`"),
+                // Binaryen's own annotations name instructions by their offsets too.
+                name if name.starts_with("binaryen.") => &format!("the section `{name}`"),
                 _ => return true,
             };
             if !options.strip_debug {

@@ -58,6 +58,7 @@ impl<T> IndexMut<IndexKind> for ByKind<T> {
 }
 
 /// A type definition.
+#[derive(Clone)]
 pub(crate) struct TypeDef {
     pub sub: SubType,
     /// Its recursion group, which stays or goes as a whole.
@@ -69,6 +70,7 @@ pub(crate) struct TypeDef {
     pub results: Vec<Type>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Func {
     pub ty: u32,
     /// `None` for an import.
@@ -76,17 +78,20 @@ pub(crate) struct Func {
 }
 
 /// A function's declarations and instructions.
+#[derive(Clone)]
 pub(crate) struct Body {
     pub code: Code,
     /// For each local, the input's local that it stands for; `None` if they are the input's own.
     pub sources: Option<Vec<Option<u32>>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Table {
     pub ty: TableType,
     pub init: Option<Code>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Global {
     pub ty: GlobalType,
     /// `None` for an import.
@@ -94,27 +99,32 @@ pub(crate) struct Global {
 }
 
 /// When a segment is used.
+#[derive(Clone)]
 pub(crate) enum Mode {
     Passive,
     Active { target: u32, offset: Code },
     Declared,
 }
 
+#[derive(Clone)]
 pub(crate) struct Elem {
     pub mode: Mode,
     pub items: Items,
 }
 
+#[derive(Clone)]
 pub(crate) enum Items {
     Funcs(Vec<u32>),
     Exprs(RefType, Vec<Code>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Data<'a> {
     pub mode: Mode,
     pub bytes: Cow<'a, [u8]>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Import<'a> {
     pub module: &'a str,
     pub name: &'a str,
@@ -122,12 +132,14 @@ pub(crate) struct Import<'a> {
     pub index: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Export<'a> {
     pub name: &'a str,
     pub kind: IndexKind,
     pub index: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Custom<'a> {
     pub name: &'a str,
     pub data: &'a [u8],
@@ -135,7 +147,7 @@ pub(crate) struct Custom<'a> {
     pub after: Option<u8>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Module<'a> {
     pub types: Vec<TypeDef>,
     pub funcs: Vec<Func>,

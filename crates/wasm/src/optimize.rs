@@ -98,13 +98,10 @@ fn optimize_module(
     if let Some(job) = asyncify.as_mut().filter(|_| asyncify_first) {
         job.run(&mut module, &mut report)?;
     }
-    for _ in 0..if options.converge { MAX_ROUNDS } else { 1 } {
-        let before = module.code_size();
-        let grows = asyncify.as_ref().is_some_and(|job| !job.is_instrumented);
-        run_passes(&mut module, options, &mut asyncify, &mut report)?;
-        if module.code_size() >= before && !grows {
-            break;
-        }
+    run_passes(&mut module, options, &mut asyncify, &mut report)?;
+    if options.converge {
+        report.time("converge", || converge(&mut module, options, &mut asyncify))?;
+        report.measure(module.code_size());
     }
     if let Some(job) = asyncify {
         job.finish(&mut module, &mut report)?;
@@ -116,6 +113,25 @@ fn optimize_module(
     }
     out.report.add(report);
     Ok(bytes)
+}
+
+/// Runs the pipeline again while the code shrinks. The last round is undone, as it may have inlined
+/// for speed.
+fn converge(
+    module: &mut Module<'_>,
+    options: &Options,
+    asyncify: &mut Option<asyncify::Job<'_>>,
+) -> Result<(), Error> {
+    let options = Options { report: false, ..options.clone() };
+    for _ in 1..MAX_ROUNDS {
+        let mut next = module.clone();
+        run_passes(&mut next, &options, asyncify, &mut Report::default())?;
+        if next.code_size() >= module.code_size() {
+            break;
+        }
+        *module = next;
+    }
+    Ok(())
 }
 
 /// Runs the pipeline once.

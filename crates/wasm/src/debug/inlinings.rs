@@ -7,16 +7,16 @@
 use crate::code::{Code, Origin};
 use crate::limits::MAX_INPUT_SIZE;
 use smallvec::{SmallVec, smallvec};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 const FIRST_INLINED: u32 = MAX_INPUT_SIZE as u32;
 
 /// Offsets in the input: those of the inlined calls, outermost first, and last an instruction's own.
 pub(crate) type Trail = SmallVec<[u32; 4]>;
 
-/// Every call that has been inlined.
-#[derive(Default)]
-pub(crate) struct Inlinings(RwLock<Vec<Inlining>>);
+/// Every call that has been inlined. It only grows, so clones can share it.
+#[derive(Clone, Default)]
+pub(crate) struct Inlinings(Arc<RwLock<Vec<Inlining>>>);
 
 struct Inlining {
     first: u32,
