@@ -10,28 +10,18 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+
+import commands
+from commands import Word, conda
 
 DRIVERS = Path(__file__).resolve().parent / "heldout"
 COMPILERS = ["zig=0.15.2", "rust=1.90.0", "rust-std-wasm32-unknown-unknown=1.90.0"]
 
-Word = str | Path
-
-
-def run(*words: Word, cwd: Path = DRIVERS, **variables: str) -> bytes:
-    """Runs a command, which must succeed, and returns what it printed."""
-    environment = os.environ | variables
-    return subprocess.run(words, cwd=cwd, env=environment, check=True, stdout=subprocess.PIPE).stdout
-
-
-def conda(prefix: Path, *packages: str) -> Path:
-    """Installs packages from conda-forge once, and returns the folder of their programs."""
-    if not (prefix / "bin").exists():
-        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
-    return prefix / "bin"
+run = partial(commands.run, cwd=DRIVERS)
 
 
 class Builder:
