@@ -80,6 +80,7 @@ pub fn run(args: &Args, name: Name) -> Result<()> {
     for warning in optimized.warnings.iter().filter(|_| !job.quiet) {
         warn(format_args!("{file}: {warning}"));
     }
+    optimized.log.iter().for_each(tell);
     if reports {
         tell(optimized.report.to_string().trim_end());
     }

@@ -40,6 +40,9 @@ struct WasmFlags {
     /// Never inline the functions with this name, in which * is any text
     #[arg(long, value_name = "PATTERN", alias = "no-full-inline")]
     no_inline: Vec<String>,
+    /// Let the program unwind its stack, and rewind it later
+    #[arg(long)]
+    asyncify: bool,
     /// An argument for --asyncify or --post-emscripten (also -pa)
     #[arg(long, value_name = "KEY[@VALUE]")]
     pass_arg: Vec<String>,
@@ -57,11 +60,30 @@ struct WasmFlags {
     #[arg(short, long, hide = true, value_parser = clap::value_parser!(u8).range(..=2))]
     shrink_level: Option<u8>,
     #[command(flatten)]
+    lowerings: Lowerings,
+    #[command(flatten)]
     assumptions: Assumptions,
     #[command(flatten)]
     sections: Sections,
     #[command(flatten)]
     foreign: Foreign,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Lowering")]
+struct Lowerings {
+    /// Write sign extensions as shifts
+    #[arg(long)]
+    signext_lowering: bool,
+    /// Write memory.copy and memory.fill as loops
+    #[arg(long)]
+    llvm_memory_copy_fill_lowering: bool,
+    /// Write saturating conversions of floats as guarded ones
+    #[arg(long)]
+    llvm_nontrapping_fptoint_lowering: bool,
+    /// Write legacy exceptions with try_table
+    #[arg(long, aliases = ["translate-to-exnref", "translate-to-new-eh", "experimental-new-eh"])]
+    emit_exnref: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -133,7 +155,7 @@ impl Flags {
 
     /// What the flags ask for, at the level `default` unless they name one.
     pub fn options(&self, default: Level) -> Result<Options, Error> {
-        let WasmFlags { assumptions, sections, foreign, .. } = &self.wasm;
+        let WasmFlags { lowerings, assumptions, sections, foreign, .. } = &self.wasm;
         let mut options = Options::default();
         options.level = self.wasm.adjust(self.level.unwrap_or(default));
         let passes = self.passes.as_deref().map(str::parse).transpose();
@@ -146,7 +168,13 @@ impl Flags {
         options.emscripten = self.wasm.post_emscripten.then_some(Emscripten::MainModule);
         options.verify = self.wasm.verify;
         options.report = self.wasm.report;
+        options.asyncify = self.wasm.asyncify.then(Default::default);
+
         options.disabled_features = foreign.disabled;
+        options.lowerings.sign_extension = lowerings.signext_lowering;
+        options.lowerings.memory_copy_fill = lowerings.llvm_memory_copy_fill_lowering;
+        options.lowerings.nontrapping_fptoint = lowerings.llvm_nontrapping_fptoint_lowering;
+        options.lowerings.legacy_exceptions = lowerings.emit_exnref;
 
         options.traps_never_happen = assumptions.traps_never_happen;
         options.low_memory_unused = assumptions.low_memory_unused;

@@ -81,37 +81,37 @@ pub static FOREIGN_FLAGS: &[(Treatment, &str)] = &[
          no-partial-inline",
     ),
     (
-        Refused("it changes the module's interface"),
+        Refused("that would change the module's interface"),
         "minify-imports minify-imports-and-exports minify-imports-and-exports-and-modules
          legalize-js-interface legalize-and-prune-js-interface generate-dyncalls
          generate-i64-dyncalls jspi enclose-world remove-exports remove-imports extract-function
          extract-function-index separate-data-segments",
     ),
     (
-        Refused("it changes what the program does"),
+        Refused("that would change what the program does"),
         "denan fpcast-emu trap-mode-clamp trap-mode-js set-globals spill-pointers remove-memory
          remove-memory-init remove-relaxed-simd strip-eh stub-unsupported-js make-shared-objects",
     ),
     (
-        Refused("it has no such lowering"),
+        Refused("there is no such lowering"),
         "alignment-lowering dealign avoid-reinterprets i64-to-i32-lowering memory64-lowering
          table64-lowering multi-memory-lowering multi-memory-lowering-with-bounds-checks
          remove-non-js-ops intrinsic-lowering string-lifting string-lowering
          string-lowering-magic-imports string-lowering-magic-imports-assert",
     ),
     (
-        Refused("it adds no instrumentation"),
+        Refused("there is no instrumentation"),
         "instrument-branch-hints instrument-locals instrument-memory log-execution safe-heap
          stack-check trace-calls",
     ),
     (
-        Refused("it prints only the module, with -S, and figures by pass, with --report"),
+        Refused("only the module is printed, with -S, and figures by pass, with --report"),
         "print print-full print-minified print-boundary print-call-graph print-features
          print-function-map print-stack-ir symbolmap nm metrics func-metrics dwarfdump souperify
          souperify-single-use debug",
     ),
     (
-        Refused("it does not write that information"),
+        Refused("that information is not written"),
         "emit-target-features emit-module-names name-types mark-js-called propagate-debug-locs",
     ),
     (

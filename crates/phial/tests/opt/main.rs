@@ -1,6 +1,12 @@
 //! `phial opt` on Wasm, as a user runs it.
 #![cfg(feature = "cli")]
 
+#[cfg(unix)]
+mod callers;
+mod features;
+mod flags;
+mod manual;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -48,11 +54,21 @@ impl Folder {
         (String::from_utf8_lossy(&stdout).into(), stderr)
     }
 
+    /// The text of `module` after `flags`, with its names.
+    fn optimized(&self, module: &str, flags: &str) -> String {
+        self.put("in.wat", module);
+        self.ok(&format!("{flags} --verify -g in.wat -S -o -")).0
+    }
+
     /// Runs a command that must fail with status 1 and one line, and returns that line.
     fn error(&self, args: &str) -> String {
+        self.failure(args, 1)
+    }
+
+    fn failure(&self, args: &str, code: i32) -> String {
         let Output { status, stderr, .. } = self.run(args);
         let stderr = String::from_utf8(stderr).unwrap();
-        assert_eq!((status.code(), stderr.lines().count()), (Some(1), 1), "{stderr}");
+        assert_eq!((status.code(), stderr.lines().count()), (Some(code), 1), "{stderr}");
         stderr.trim_end().into()
     }
 }
