@@ -74,7 +74,9 @@ pub(crate) fn read(input: &[u8], is_whole: bool, promotes_frames: bool) -> Resul
     }
     memory.segments.sort_by_key(|&(address, _)| address);
     unit.linear_memory = Some(memory);
-    unit.prologue = format!("{}u8 *memory;\n", if is_whole { "" } else { "extern " });
+    if !parts.memories.is_empty() {
+        unit.prologue = format!("{}u8 *memory;\n", if is_whole { "" } else { "extern " });
+    }
     if is_whole {
         instance::write(&mut unit, &module, &names, &values);
     }
@@ -99,8 +101,11 @@ impl Module<'_> {
         Symbol::new(first + index as usize)
     }
 
-    fn helper(&self, position: usize) -> Symbol {
-        Symbol::new(self.parts.funcs.len() + self.parts.globals.len() + position)
+    fn helper(&self, op: Op) -> (Symbol, &'static helpers::Helper) {
+        let position = helpers::ALL.iter().position(|helper| helper.op == op);
+        let position = position.expect("the operator has a helper");
+        let first = self.parts.funcs.len() + self.parts.globals.len();
+        (Symbol::new(first + position), &helpers::ALL[position])
     }
 }
 

@@ -107,9 +107,7 @@ impl Rewriter<'_> {
 
     /// Calls the helper that stands for an instruction, which lends the call its effects.
     fn helper(&mut self, inst: Inst, operands: &[Value]) -> Value {
-        let position = helpers::ALL.iter().position(|helper| helper.op == inst.op);
-        let position = position.expect("the operator has a helper");
-        let helper = &helpers::ALL[position];
+        let (symbol, helper) = self.module.helper(inst.op);
         let signature = helper.signature(self.module.address);
         let mut args = Vec::new();
         for &index in &[inst.index(), inst.second_index()][..helper.indices] {
@@ -120,7 +118,7 @@ impl Rewriter<'_> {
             args.push(if is_narrow { self.op(I64ExtendI32U, &[operand]) } else { operand });
         }
         let ty = signature.results.first().copied().map_or(Type::VOID, Kind::ty);
-        let imm = Inst::pair(self.module.helper(position).as_u32(), self.site(signature));
+        let imm = Inst::pair(symbol.as_u32(), self.site(signature));
         let mut call = Inst::new(Call, ty, imm);
         call.effects = inst.effects;
         self.make(call, &args)

@@ -4,7 +4,7 @@ use super::Module;
 use super::names::Names;
 use crate::c::quote;
 use crate::runtime::c_type;
-use crate::unit::{Linkage, Unit};
+use crate::unit::{Code, Definition, Linkage, Unit};
 use phial_ir::eval::fold;
 use phial_ir::{Op, Type};
 use phial_wasm::parts::{Expression, Parts};
@@ -15,6 +15,13 @@ const MAX_PAGES: [u64; 2] = [1 << 16, 1 << 18];
 const MAX_ELEMENTS: u64 = 10_000_000;
 /// Where a line of data is broken.
 const LINE_WIDTH: usize = 88;
+
+const CHECK_RANGE: &str = "\
+static inline void check_range(u64 start, u64 count, u64 size) {
+    if (start > size || count > size - start) __builtin_trap();
+}
+
+";
 
 /// The value of a constant expression.
 #[derive(Clone)]
@@ -84,35 +91,45 @@ pub(super) fn first_values(parts: &Parts, names: &Names) -> Vec<Constant> {
 pub(super) fn write(unit: &mut Unit, module: &Module<'_>, names: &Names, values: &[Constant]) {
     let parts = module.parts;
     let mut instance = Instance { parts, names, values, steps: Vec::new() };
-    let referenced = &parts.referenced;
     let mut text =
         format!("/* The instance. */\n\ntypedef {} wasm_index;\n\n", c_type(module.address));
     instance.set_globals();
-    text += &instance.datas();
-    text += &instance.elems();
-    let entry = |&func: &u32| {
-        let (name, ty) = (&names.funcs[func as usize].0, parts.funcs[func as usize].ty);
-        format!("[{}] = {{{ty}, {name}}}", func + 1)
-    };
-    let entries = std::iter::once("{0}".into()).chain(referenced.iter().map(entry));
-    text += &array("const struct { u32 type; void *code; } functions", entries);
-    text += include_str!("common.c");
+    let (has_memory, has_tables) = (!parts.memories.is_empty(), !parts.tables.is_empty());
+    if has_memory || !parts.datas.is_empty() {
+        text += &instance.datas();
+        text += &dropper("data");
+    }
+    if has_tables || !parts.elems.is_empty() {
+        text += &instance.elems();
+        text += &dropper("elem");
+    }
+    if has_tables || calls(unit, module, &[Op::RefAsNonNull, Op::CallRef]) {
+        let entry = |&func: &u32| {
+            let (name, ty) = (&names.funcs[func as usize].0, parts.funcs[func as usize].ty);
+            format!("[{}] = {{{ty}, {name}}}", func + 1)
+        };
+        let entries = parts.referenced.iter().map(entry);
+        text += &array("const struct { u32 type; void *code; } functions", entries);
+        text += concat!(include_str!("references.c"), "\n");
+    }
+    if has_memory || has_tables {
+        text += CHECK_RANGE;
+    }
     if let Some(memory) = parts.memories.first() {
         let most = MAX_PAGES[usize::from(memory.address == Type::I64)];
         let limit = memory.maximum.map_or(most, |maximum| maximum.min(most));
         instance.steps.push(format!("memory_create({}, {limit});", memory.initial));
-        text += concat!("\n", include_str!("memory.c"));
+        text += concat!(include_str!("memory.c"), "\n");
     }
-    if !parts.tables.is_empty() {
-        text += "\n";
+    if has_tables {
         text += &instance.tables();
-        text += include_str!("tables.c");
+        text += concat!(include_str!("tables.c"), "\n");
     }
     instance.place_segments();
     instance.steps.extend(parts.start.map(|func| format!("{}();", names.funcs[func as usize].0)));
     let steps: String = instance.steps.iter().map(|step| format!("    {step}\n")).collect();
     text += &format!(
-        "\n/* Call this once, before any export. */\nvoid wasm_instantiate(void) {{\n{steps}}}\n"
+        "/* Call this once, before any export. */\nvoid wasm_instantiate(void) {{\n{steps}}}\n"
     );
 
     for (alias, kind, index) in &names.aliases {
@@ -125,6 +142,22 @@ pub(super) fn write(unit: &mut Unit, module: &Module<'_>, names: &Names, values:
         }
     }
     unit.epilogue = text;
+}
+
+/// Whether any function calls the helper of one of these operators.
+fn calls(unit: &Unit, module: &Module<'_>, ops: &[Op]) -> bool {
+    let symbols: Vec<u32> = ops.iter().map(|&op| module.helper(op).0.as_u32()).collect();
+    unit.symbols.values().any(|data| {
+        let Definition::Function(_, Code::Body(body)) = &data.definition else { return false };
+        let f = &body.function;
+        let mut insts = f.blocks().flat_map(|block| f.values(block)).map(|value| &f[value]);
+        insts.any(|inst| inst.op == Op::Call && symbols.contains(&inst.index()))
+    })
+}
+
+/// The helper that drops a segment of this kind.
+fn dropper(kind: &str) -> String {
+    format!("static inline void {kind}_drop(u32 {kind}) {{\n    {kind}s[{kind}].size = 0;\n}}\n\n")
 }
 
 /// A static array, an item to a line. It has one even if there is none, as C requires.

@@ -81,7 +81,7 @@ impl Interfaces {
 
         let mut interfaces = Interfaces { inputs: vec![0; count], clobbers, outputs, returned };
         interfaces.solve(layout, !0);
-        // What one unknown callee leaves in R1 to R3 is not meant for the next.
+        // What a callee leaves in R1 to R3 is not meant for an unknown one that follows.
         for (index, callee) in layout.callees.iter().enumerate().skip(layout.own) {
             interfaces.inputs[index] = if callee.listed.is_some() { 0 } else { scratch };
         }
@@ -89,7 +89,7 @@ impl Interfaces {
         interfaces
     }
 
-    /// Grows the inputs and outputs to a fixed point. An unknown callee gains only `gainable` outputs.
+    /// Grows the inputs and outputs to a fixed point. Only `gainable` outputs are added.
     fn solve(&mut self, layout: &Layout<'_>, gainable: Registers) {
         // Who must be looked at again when a node's live-in set grows, or a function's outputs do.
         let mut readers = vec![Vec::new(); layout.nodes.len()];
@@ -117,7 +117,6 @@ impl Interfaces {
                     live = self.outputs[node.function] & !set.map_or(0, |number| 1 << number);
                 }
                 Control::Call(..) => {
-                    let gainable = if callee < layout.own { !0 } else { gainable };
                     let gained = live & self.clobbers[callee] & gainable & !self.outputs[callee];
                     if gained != 0 {
                         self.outputs[callee] |= gained;
