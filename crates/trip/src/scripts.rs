@@ -162,15 +162,10 @@ fn core_result(result: &Ret<'_>) -> (&'static str, String) {
 fn action(number: usize, check: &Check, callee: &FunctionReport) -> String {
     let call = format!("{}({})", callee.name, check.arguments.join(", "));
     let results = check.results.as_deref().unwrap_or_default();
-    let mut body = format!("{call};");
-    if !results.is_empty() {
-        let fields: String =
-            results.iter().enumerate().map(|(i, (ty, _))| format!("{ty} r{i}; ")).collect();
-        body =
-            format!("union {{ __typeof__({call}) all; struct {{ {fields}}}; }} got = {{{call}}};");
-    }
-    for (i, (ty, condition)) in results.iter().enumerate() {
-        body += &format!(" {{ {ty} r = got.r{i}; if (!({condition})) return 0; }}");
+    let mut body = format!("{}{call};", if results.is_empty() { "" } else { "__auto_type got = " });
+    for (i, (ty, condition)) in (1..).zip(results) {
+        let member = if results.len() > 1 { format!(".r{i}") } else { String::new() };
+        body += &format!(" {{ {ty} r = got{member}; if (!({condition})) return 0; }}");
     }
     format!("static int check_{number}(void) {{ {body} return 1; }}\n")
 }
