@@ -88,3 +88,13 @@ fn a_listing_goes_into_ssa_form() {
     let (_, table, _) = phial(folder.path(), "show liveness a.asm");
     assert!(table.contains("loop: CALL tick"), "{table}");
 }
+
+#[test]
+fn the_docs_show_what_is_written() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
+    let page = read("docs/decompiling.md");
+    let block = |language: &str, text: &str| format!("```{language}\n{text}```");
+    let c = crate::functions(&read("examples/range.asm"));
+    assert!(page.contains(&block("c", &c)), "the page lacks:\n{c}");
+}
