@@ -12,7 +12,7 @@ pub(super) use slots::promote;
 pub(super) use variadic::Named;
 
 use super::Refusal;
-use super::emit::{self, Edit, origin};
+use super::emit::{self, Edit, Emit, origin};
 use super::flow::Flow;
 use super::helpers::HELPERS;
 use super::lift::Draft;
@@ -22,7 +22,7 @@ use super::site::Site;
 use crate::unit::Area;
 use phial_ir::{Block, EntityRef, Function, Op, Table, Value, Var};
 use phial_passes::access_size;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// No frame is larger.
@@ -127,6 +127,9 @@ impl Lifted {
         };
         lifted.forget_unused_slots();
         let mut survey = lifted.survey(program)?;
+        if lifted.has_frame_pointer && lifted.index_from_arrays(&survey) {
+            survey = lifted.survey(program)?;
+        }
         if variadic::recognize(&mut lifted, &survey, counts_vectors) {
             survey = lifted.survey(program)?;
         }
@@ -146,7 +149,9 @@ impl Lifted {
     fn forget_unused_slots(&mut self) {
         for (call, index) in Site::all(&self.f).collect::<Vec<_>>() {
             let (site, count) = (&self.sites[index], self.f.args(call)[VECTOR_COUNT]);
-            let is_count = self.f.number(origin(&self.f, count)).is_some();
+            let is_number = |&value: &Value| self.f.number(origin(&self.f, value)).is_some();
+            let is_count = is_number(&count)
+                || self.f[count].op == Op::Phi && self.f.args(count).iter().all(is_number);
             for (position, arg) in self.f.args_mut(call)[..STACK_POINTER].iter_mut().enumerate() {
                 if site.is_exact && site.kind(position).is_none()
                     || position == VECTOR_COUNT && !is_count
@@ -156,6 +161,39 @@ impl Lifted {
             }
         }
         emit::run(&mut self.f, &["dce"]);
+    }
+
+    /// Turns `rbp + index - 64` into `(rbp - 64) + index`, which says what array is meant.
+    fn index_from_arrays(&mut self, survey: &Survey) -> bool {
+        let f = &self.f;
+        let is_sum = |e: &&Escape| e.offset == -16 && f[e.user].op == Op::I64Add;
+        let sums: FxHashMap<_, _> =
+            survey.escapes.iter().filter(is_sum).map(|e| (e.user, e.operand)).collect();
+        if sums.is_empty() {
+            return false;
+        }
+        emit::rewrite(&mut self.f, |e, user| {
+            let (inst, args) = (e.f[user], e.f.args(user));
+            let sum = args.first().map(|&first| origin(e.f, first));
+            let Some((sum, &side)) = sum.and_then(|sum| Some((sum, sums.get(&sum)?))) else {
+                return Edit::Keep;
+            };
+            let step = match (inst.op, args.get(1).and_then(|&step| e.number(step))) {
+                (Op::I64Add, Some(step)) => step,
+                (Op::I64Sub, Some(step)) => step.wrapping_neg(),
+                _ if access_size(inst.op).is_some() && inst.imm != 0 => inst.imm,
+                _ => return Edit::Keep,
+            };
+            let array = e.op_int(Op::I32Add, e.f.args(sum)[side], step);
+            let element = e.op(Op::I32Add, &[array, e.f.args(sum)[1 - side]]);
+            if access_size(inst.op).is_none() {
+                return Edit::Replace(element);
+            }
+            (e.f.args_mut(user)[0], e.f[user].imm) = (element, 0);
+            Edit::Keep
+        });
+        emit::run(&mut self.f, &["dce"]);
+        true
     }
 
     /// Removes the stores of what is only restored later, or of nothing at all.

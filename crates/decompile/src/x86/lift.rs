@@ -32,6 +32,9 @@ const UNSUPPORTED: &str = "is not supported";
 /// The variable that holds the index of a jump table. Those of the flags follow.
 const CASE: usize = registers::COUNT;
 
+/// The origin of a value that its own block read from a register, even if that use was folded away.
+pub(super) const WAS_READ: u32 = 1;
+
 /// The registers that the call at an address uses and defines; or that a return uses.
 type Signatures<'a> = &'a dyn Fn(Option<u64>) -> (u64, u64);
 
@@ -303,7 +306,16 @@ impl<'a> Lifter<'a> {
         self.b.terminate(Inst::plain(Op::Unreachable), &[], &[]);
     }
 
+    /// What a register holds, for an instruction that surely reads it.
     fn get(&mut self, register: usize) -> Value {
+        let value = self.peek(register);
+        if self.listing.is_none() {
+            self.b.func_mut().origins[value] = WAS_READ;
+        }
+        value
+    }
+
+    fn peek(&mut self, register: usize) -> Value {
         self.b.get(Var::from_u32(register as u32))
     }
 

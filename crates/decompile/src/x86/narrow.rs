@@ -55,6 +55,22 @@ pub(super) fn trim(f: &mut Function, demand: &Bits) {
     });
 }
 
+/// Shows that an `and` with a byte reads only the low byte of its other operand, which may be a
+/// truth value with junk above it.
+pub(super) fn mask_flags(f: &mut Function) {
+    let ones = demand::possible(f, false);
+    emit::rewrite(f, |e, value| {
+        if let (I32And, &[a, b]) = (narrow(e.f[value].op), e.f.args(value))
+            && (ones[a] >> 8 == 0) != (ones[b] >> 8 == 0)
+            && e.number(a).or(e.number(b)).is_none()
+        {
+            let wide = usize::from(ones[a] >> 8 == 0);
+            e.f.args_mut(value)[wide] = e.op_int(I32And, [a, b][wide], 0xff);
+        }
+        Edit::Keep
+    });
+}
+
 /// Finishes a function whose calls and returns have their types.
 pub(super) fn run(f: &mut Function) {
     tidy(f);
@@ -67,6 +83,7 @@ pub(super) fn run(f: &mut Function) {
     }
     emit::run(f, &["dce"]);
     f.compact_values();
+    f.origins.clear();
 }
 
 /// Removes copies, conversions that cancel, and dead code.

@@ -22,7 +22,7 @@ use super::frame::Lifted;
 use super::image::RegionKind;
 use super::libc::Rest;
 use super::program::Program;
-use super::registers::{RESULTS, STACK, TARGET};
+use super::registers::{CHAIN, FLOATS, RESULTS, STACK, TARGET};
 use super::site::Site;
 use phial_ir::{Block, Op};
 use rayon::prelude::*;
@@ -42,6 +42,10 @@ struct Node {
     is_taken: bool,
     /// The results that a call through a pointer may get from it.
     offered: Results,
+    /// Whether a caller in the file uses a float from it, and does not just pass that on.
+    gives_float: bool,
+    /// Whether it leaves a value of its own in `rdx` on every path.
+    sets_second: bool,
 }
 
 /// What is live at the ends of every function.
@@ -49,8 +53,10 @@ pub(super) struct Usage<'a> {
     program: &'a Program<'a>,
     /// One for each symbol but the helpers, and last that of the calls through a pointer.
     nodes: Vec<Node>,
-    /// Whether a pointer may call code that we know nothing of.
+    /// Whether pointers may go to, or come from, code that we know nothing of.
     is_open: bool,
+    /// Whether a pointer may call a variadic function.
+    has_vague_target: bool,
     /// Whether one call through a pointer wants both an integer and a float.
     has_mixed_results: bool,
     /// For each variadic function, how many parameters of each class are named.
@@ -70,6 +76,7 @@ impl<'a> Usage<'a> {
     pub fn infer(program: &'a Program<'a>, functions: &mut [Result<Lifted, Refusal>]) -> Usage<'a> {
         let mut usage = Usage::new(program, functions);
         usage.solve(functions);
+        usage.nodes.iter_mut().for_each(|node| node.gives_float = node.results[2] != 0);
         guess::guess(&mut usage, functions);
         usage.solve(functions);
         usage
@@ -81,6 +88,7 @@ impl<'a> Usage<'a> {
             program,
             nodes: vec![Node::default(); functions.len() + image.regions.len() + 1],
             is_open: !image.is_program(),
+            has_vague_target: false,
             has_mixed_results: false,
             named: functions.iter().map(|f| f.as_ref().ok().and_then(|f| f.named)).collect(),
             is_lifted: functions.iter().map(Result::is_ok).collect(),
@@ -95,8 +103,11 @@ impl<'a> Usage<'a> {
             let (address, node) = (program.functions[index], &mut usage.nodes[index]);
             node.is_taken = entries.taken.contains(&address) && entries.main != Some(address);
             node.params = vec![0; STACK + function.as_ref().map_or(0, |lifted| lifted.words)];
+            node.sets_second =
+                function.as_ref().is_ok_and(|lifted| evidence::sets_second(&lifted.f));
             most = most.max(node.params.len());
-            usage.is_open |= node.is_taken && function.as_ref().map_or(true, |f| f.named.is_some());
+            usage.is_open |= node.is_taken && function.is_err();
+            usage.has_vague_target |= node.is_taken && usage.named[index].is_some();
             for site in function.iter().flat_map(|lifted| &lifted.sites) {
                 let callee = usage.node(site.callee);
                 if usage.nodes[callee].callers.last() != Some(&index) {
@@ -110,7 +121,7 @@ impl<'a> Usage<'a> {
             let is_taken = entries.taken.contains(&region.range.start);
             match program.map.prototype(Callee::Import(index)) {
                 Some(prototype) if is_taken => {
-                    usage.is_open |= prototype.rest != Rest::Nothing;
+                    usage.has_vague_target |= prototype.rest != Rest::Nothing;
                     for (slot, kind) in
                         Site::assign(&prototype.params).into_iter().filter(|s| s.0 < most)
                     {
@@ -127,6 +138,7 @@ impl<'a> Usage<'a> {
         }
         let pointer = usage.node(Callee::Unknown);
         usage.nodes[pointer].params = params;
+
         usage
     }
 
@@ -148,8 +160,15 @@ impl<'a> Usage<'a> {
             Some(kind) => demand::all(kind.ty()),
             None if slot == TARGET && site.callee == Callee::Unknown => u64::MAX,
             None if self.speaks_for(callee, slot) => read(),
-            None if site.is_exact || slot < STACK && site.guessed >> slot & 1 == 0 => 0,
-            None if site.callee == Callee::Unknown && !self.is_open => read(),
+            None if site.is_exact || !site.is_guessed(slot) => 0,
+            // A variadic function gets floats only from a call that counts them.
+            None if site.callee == Callee::Unknown
+                && !self.is_open
+                && !(self.has_vague_target
+                    && (site.counts_vectors || !(FLOATS.start..CHAIN).contains(&slot))) =>
+            {
+                read()
+            }
             None => u64::MAX,
         }
     }
@@ -198,8 +217,12 @@ impl<'a> Usage<'a> {
                         self.nodes[node].callers.iter().for_each(|&caller| dirty[caller] = true);
                     }
                 }
-                for (site, results) in lifted.sites.iter().zip(results) {
+                for (site, mut results) in lifted.sites.iter().zip(results) {
                     let callee = self.node(site.callee);
+                    // `setcc dl; and eax, edx` reads junk, which must not pass for a result.
+                    if results[1] as u32 == !0xff && !self.nodes[callee].sets_second {
+                        results[1] = 0;
+                    }
                     dirty[callee] |= include(&mut self.nodes[callee].results, results);
                     self.has_mixed_results |=
                         callee == pointer && results[0] != 0 && results[2] != 0;

@@ -25,6 +25,8 @@ pub(super) struct Site {
     pub most_words: usize,
     /// A bit for each register slot that may hold an argument, where nothing says which do.
     pub guessed: u32,
+    /// How many of the words on the stack may.
+    pub guessed_words: usize,
     /// Whether it says how many vector registers it fills.
     pub counts_vectors: bool,
 }
@@ -45,6 +47,7 @@ impl Site {
             sure_words: 0,
             most_words: 0,
             guessed: 0,
+            guessed_words: 0,
             counts_vectors: false,
         }
     }
@@ -69,6 +72,11 @@ impl Site {
             Some((register.or_else(|| stack.next())?, kind))
         };
         kinds.iter().filter_map(slot).collect()
+    }
+
+    pub fn is_guessed(&self, slot: usize) -> bool {
+        slot.checked_sub(STACK)
+            .map_or_else(|| self.guessed >> slot & 1 != 0, |word| word < self.guessed_words)
     }
 
     pub fn kind(&self, slot: usize) -> Option<Kind> {

@@ -111,6 +111,16 @@ pub(in crate::x86) fn count_words(
             through_pointer = site.words.max(through_pointer);
         }
     }
+    for (function, offered) in functions.iter_mut().zip(&offered) {
+        if let Ok(lifted) = function
+            && lifted.is_open_ended()
+            && lifted.highest_escape >= 0
+            && offered.is_none()
+            && let Err(refusal) = super::variadic::reach_arguments(program, lifted)
+        {
+            *function = Err(refusal);
+        }
+    }
     // The function whose own count decides what a site passes.
     let is_fixed: Vec<bool> =
         functions.iter().map(|f| f.as_ref().is_ok_and(|f| f.named.is_none())).collect();
@@ -132,10 +142,7 @@ pub(in crate::x86) fn count_words(
             _ => 0,
         };
         counts[index] = tails().map(Site::typed_words).fold(lifted.words.max(outside), usize::max);
-        if lifted.is_open_ended() && lifted.highest_escape >= 0 && offered[index].is_none() {
-            *function =
-                lifted.refuse("it takes the address of an argument on the stack, of unknown size");
-        } else if counts[index] > MAX_WORDS {
+        if counts[index] > MAX_WORDS {
             *function = lifted.refuse("it takes over 8 KiB of arguments");
         }
     }

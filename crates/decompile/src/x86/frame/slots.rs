@@ -143,6 +143,7 @@ pub(in crate::x86) fn promote(
         return lifted.refuse("its control flow is too tangled");
     }
     emit::run(&mut lifted.f, &["dce"]);
+    crate::x86::narrow::mask_flags(&mut lifted.f);
     lifted.f.compact_values();
     // A copy is no larger than its contents, and every function waits in memory for the others.
     lifted.f = lifted.f.clone();

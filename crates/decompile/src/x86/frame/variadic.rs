@@ -5,7 +5,9 @@
 
 use super::{Lifted, Spot, Survey, is_store, positions, slot};
 use crate::unit::Area;
+use crate::x86::Refusal;
 use crate::x86::emit::{self, Edit, Editor, Emit, origin};
+use crate::x86::program::Program;
 use crate::x86::registers::*;
 use phial_ir::{Block, EntityRef, Inst, Op, Type, Value};
 use rustc_hash::FxHashSet;
@@ -19,6 +21,8 @@ const INTEGER_BYTES: i64 = 48;
 pub(in crate::x86) struct Named {
     pub integers: usize,
     pub floats: usize,
+    /// Whether it has no `va_list` but ours, and so takes only the registers that it reads.
+    pub is_imitated: bool,
 }
 
 impl Named {
@@ -65,8 +69,11 @@ pub(super) fn recognize(lifted: &mut Lifted, survey: &Survey, counts_vectors: bo
         return false;
     }
     let integers = first(INTEGERS).or_else(|| declared_integers(lifted, survey, base)).unwrap_or(1);
-    let named =
-        Named { integers: integers.max(1), floats: first(FLOATS).map_or(0, |s| s - FLOATS.start) };
+    let named = Named {
+        integers: integers.max(1),
+        floats: first(FLOATS).map_or(0, |s| s - FLOATS.start),
+        is_imitated: false,
+    };
     lifted.named = Some(named);
     let saves: FxHashSet<Value> = saves.into_iter().map(|save| save.0).collect();
     match plain_starts(lifted, survey, base, &saves).filter(|_| integers > 0) {
@@ -79,6 +86,14 @@ pub(super) fn recognize(lifted: &mut Lifted, survey: &Survey, counts_vectors: bo
     substitute(lifted, |slot| (slot == VECTOR_COUNT).then_some(all));
     emit::run(&mut lifted.f, &["dce"]);
     true
+}
+
+/// Lets a function reach its arguments on the stack where they are, when no call shows their size.
+pub(super) fn reach_arguments(program: &Program<'_>, lifted: &mut Lifted) -> Result<(), Refusal> {
+    let named = Named { integers: INTEGERS.len(), floats: FLOATS.len(), is_imitated: true };
+    imitate(lifted, &lifted.survey(program)?, named);
+    (lifted.named, lifted.words) = (Some(named), 0);
+    Ok(())
 }
 
 /// Gives the uses of some of the first parameters other values.

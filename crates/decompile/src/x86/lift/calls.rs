@@ -44,7 +44,7 @@ impl Lifter<'_> {
                 let (uses, _) = signatures(None);
                 lanes(uses).map(|register| self.get(register)).collect()
             }
-            None => RESULTS.iter().chain(&[RSP]).map(|&register| self.get(register)).collect(),
+            None => RESULTS.iter().chain(&[RSP]).map(|&register| self.peek(register)).collect(),
         };
         self.b.func_mut().results = vec![Type::I64; results.len()];
         self.b.ret(&results);
@@ -79,7 +79,7 @@ impl Lifter<'_> {
         let mut args = vec![self.marker(UNDEFINED); STACK];
         for (slot, &register) in ARGUMENTS.iter().enumerate() {
             if !site.is_exact || site.typed.iter().any(|typed| typed.0 == slot) {
-                args[slot] = self.get(register);
+                args[slot] = self.peek(register);
             }
         }
         let top = self.get(RSP);

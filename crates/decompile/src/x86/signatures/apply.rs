@@ -197,7 +197,10 @@ impl<'a> Shapes<'a> {
         if node.params[CHAIN] != 0 && own.params.iter().all(|param| param.0 != CHAIN) {
             return Err(Refusal::new(lifted.entry, "it takes a static chain in `r10`"));
         }
-        if own.results.len() < node.results[..HIGH_RESULT].iter().filter(|&&bits| bits != 0).count()
+        let is_lost =
+            |result: usize| node.results[result] != 0 && own.results.iter().all(|r| r.0 != result);
+        if node.gives_float
+            && is_lost(FIRST_FLOAT)
             && program.map.entries.main != Some(lifted.entry)
         {
             return Err(Refusal::new(lifted.entry, "its result may be in any of three registers"));
@@ -331,7 +334,9 @@ impl Usage<'_> {
     fn shape_of_function(&self, index: usize) -> Shape {
         let (node, named) = (&self.nodes[index], self.named[index]);
         let mut read = node.params.clone();
-        if let Some(named) = named {
+        if named.is_some_and(|named| named.is_imitated) {
+            read[0] |= 1;
+        } else if let Some(named) = named {
             include(&mut read, (0..FLOATS.end).map(|slot| u64::from(named.holds(slot))));
             read[named.integers - 1] = u64::MAX;
         }

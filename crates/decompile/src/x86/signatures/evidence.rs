@@ -3,6 +3,7 @@
 use super::Usage;
 use crate::x86::emit::{in_order, operand_of, origin};
 use crate::x86::frame::Lifted;
+use crate::x86::lift::WAS_READ;
 use crate::x86::registers::{LOW, RESULTS, STACK, VECTOR_COUNT};
 use crate::x86::site::Site;
 use phial_ir::Op::*;
@@ -29,8 +30,8 @@ use trait_::*;
 
 /// What a function's code shows by itself.
 pub(super) struct Evidence {
-    /// Whether each value is computed for nothing, unless it is passed to unknown code.
-    is_spare: Table<Value, bool>,
+    /// Whether anything but unknown code, or a return, uses each value.
+    pub is_used: Table<Value, bool>,
     /// Whether something is computed for nothing, unless it is each result.
     pub gives: [bool; RESULTS.len()],
     /// Whether the first vector register ends up as a whole vector that was used.
@@ -68,6 +69,15 @@ fn is_deliberate(f: &Function, value: Value) -> bool {
     !is_by_product && !matches!(f[value].op, Param | Pick | Phi)
 }
 
+/// Whether a function leaves a value of its own in `rdx` on every path.
+pub(super) fn sets_second(f: &Function) -> bool {
+    let returns = f.blocks().map(|block| f.terminator(block)).filter(|&end| f[end].op == Return);
+    let mut marks = f.value_table(0);
+    mark(f, &mut marks, 1, returns.map(|end| f.args(end)[1]).collect(), |value| f[value].op == Phi);
+    let mut ends = f.blocks().flat_map(|block| &f[block].insts).filter(|&&value| marks[value] != 0);
+    ends.all(|&value| is_deliberate(f, value))
+}
+
 impl Evidence {
     pub fn gather(usage: &Usage<'_>, lifted: &Lifted) -> Evidence {
         const USED: u8 = 1 << 5;
@@ -88,6 +98,8 @@ impl Evidence {
             }
         }
         used.extend(&needed);
+        let was_read = |value: Value| f.origins[value] == WAS_READ;
+        used.extend(order.iter().filter(|&&value| was_read(value)));
         let (mut marks, is_phi) = (f.value_table(0), |value: Value| f[value].op == Phi);
         let is_inner = |value: Value| f[value].op != Pick;
         mark(f, &mut marks, USED, used, is_phi);
@@ -110,15 +122,19 @@ impl Evidence {
                 let is_lane = |value: Value| {
                     matches!(f[value].op, I64x2ExtractLane | I64Load | I64Add | I64Sub)
                 };
-                ends_with_vector = ends.clone().any(|&value| marks[value] & NEEDED != 0);
-                *gives = ends.any(|&value| marks[value] & NEEDED == 0 && is_lane(value));
+                ends_with_vector =
+                    ends.clone().any(|&value| marks[value] & NEEDED != 0 || was_read(value));
+                *gives = ends.any(|&value| is_lane(value)) && !ends_with_vector;
             } else {
-                *gives = ends.any(|&value| marks[value] & !(USED | ENDS | 1 << 4) == 1 << result);
+                *gives = ends.any(|&value| {
+                    marks[value] & !(USED | ENDS | 1 << 4) == 1 << result && !was_read(value)
+                });
             }
         }
-        let mut is_spare = f.value_table(false);
-        order.iter().for_each(|&v| is_spare[v] = marks[v] & USED == 0 && is_deliberate(f, v));
-        Evidence { is_spare, gives, ends_with_vector, ends_with_single, order }
+        // The second float, and the high half of the first, come only with the first.
+        (gives[3], gives[4]) = (gives[3] && !ends_with_vector, gives[4] && gives[2]);
+        let is_used = marks.iter().map(|marks| marks & USED != 0).collect();
+        Evidence { is_used, gives, ends_with_vector, ends_with_single, order }
     }
 
     /// The traits of each value, given those of the parameters and of each call's results.
@@ -133,20 +149,21 @@ impl Evidence {
             for &value in self.order.iter().filter(|&&value| f[value].ty == Type::I64) {
                 let (imm, args) = (f[value].imm, f.args(value));
                 let of = |operand: usize| traits[args[operand]];
-                let found = match f[value].op {
-                    Param if (VECTOR_COUNT..STACK).contains(&(imm as usize)) => JUNK,
-                    Param => WIDE | param(imm as usize),
-                    Pick => result(f[args[0]].second_index() as usize, imm as usize),
-                    Phi => args.iter().fold(0, |all, &arg| all | traits[arg]),
-                    Copy => of(0) & (WIDE | BYTE),
-                    I64Or if is_discard(f, value) => JUNK | WIDE,
-                    I64Or if sets_only_a_flag(f, value) => BYTE,
-                    I64Const => WIDE * u8::from(imm >> 32 != 0),
-                    I64ExtendI32U => 0,
-                    I64And => of(0) & of(1) & WIDE,
-                    I64Or | I64Xor | Select => (of(0) | of(1)) & WIDE,
-                    _ => WIDE,
-                } | if self.is_spare[value] { SPARE } else { 0 };
+                let found =
+                    match f[value].op {
+                        Param if (VECTOR_COUNT..STACK).contains(&(imm as usize)) => JUNK,
+                        Param => WIDE | param(imm as usize),
+                        Pick => result(f[args[0]].second_index() as usize, imm as usize),
+                        Phi => args.iter().fold(0, |all, &arg| all | traits[arg]),
+                        Copy => of(0) & (WIDE | BYTE),
+                        I64Or if is_discard(f, value) => JUNK | WIDE,
+                        I64Or if sets_only_a_flag(f, value) => BYTE,
+                        I64Const => WIDE * u8::from(imm >> 32 != 0),
+                        I64ExtendI32U => 0,
+                        I64And => of(0) & of(1) & WIDE,
+                        I64Or | I64Xor | Select => (of(0) | of(1)) & WIDE,
+                        _ => WIDE,
+                    } | if !self.is_used[value] && is_deliberate(f, value) { SPARE } else { 0 };
                 changed |= found & !traits[value] != 0;
                 traits[value] |= found;
             }

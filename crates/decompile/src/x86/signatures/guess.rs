@@ -11,9 +11,9 @@ use crate::x86::emit::{mask, origin};
 use crate::x86::flow::Callee;
 use crate::x86::frame::Lifted;
 use crate::x86::libc::Rest;
-use crate::x86::registers::{CHAIN, FLOATS, HIGH_HALVES, INTEGERS, RESULTS, VECTOR_COUNT};
+use crate::x86::registers::{CHAIN, FLOATS, HIGH_HALVES, INTEGERS, RESULTS, STACK, VECTOR_COUNT};
 use crate::x86::site::{self, Site};
-use phial_ir::{Op, Table, Type, Value};
+use phial_ir::{Inst, Op, Table, Type, Value};
 use rayon::prelude::*;
 use std::ops::Range;
 
@@ -49,6 +49,11 @@ pub(super) fn guess(usage: &mut Usage<'_>, functions: &mut [Result<Lifted, Refus
     let mut calls: Vec<_> = indices().map(|index| guesser.calls(index)).collect();
     guesser.trust_formats(&mut calls);
     let results: Vec<_> = indices().map(|index| guesser.results(index)).collect();
+    let junk: Vec<_> = indices().map(|index| guesser.junk_results(index)).collect();
+    for (function, picks) in functions.iter_mut().zip(junk) {
+        let Ok(lifted) = function else { continue };
+        picks.into_iter().for_each(|pick| lifted.f.replace(pick, Inst::number(Type::I64, 0), &[]));
+    }
     for ((function, calls), (node, (wanted, offered))) in
         functions.iter_mut().zip(calls).zip(usage.nodes.iter_mut().zip(results))
     {
@@ -57,7 +62,8 @@ pub(super) fn guess(usage: &mut Usage<'_>, functions: &mut [Result<Lifted, Refus
         for call in calls {
             let Ok(lifted) = function else { continue };
             let site = &mut lifted.sites[call.site];
-            (site.guessed, site.counts_vectors) = (call.guessed, call.counts_vectors);
+            (site.guessed, site.guessed_words) = (call.guessed, call.words);
+            site.counts_vectors = call.counts_vectors;
             if let Some(typed) = call.formatted {
                 (site.typed, site.is_exact) = (typed, true);
             }
@@ -69,6 +75,7 @@ pub(super) fn guess(usage: &mut Usage<'_>, functions: &mut [Result<Lifted, Refus
 struct Call {
     site: usize,
     guessed: u32,
+    words: usize,
     /// The slots that were filled for nothing else.
     spare: u32,
     counts_vectors: bool,
@@ -85,20 +92,48 @@ impl Guesser<'_> {
         self.usage.program.map.entries.main == Some(self.usage.program.functions[index])
     }
 
+    /// Whether a function may have this result at all.
+    fn is_plausible(&self, index: usize, result: usize) -> bool {
+        let Some(evidence) = &self.evidence[index] else { return true };
+        let traits = self.ends[index].results[result];
+        match result {
+            _ if traits & GIVEN != 0 || self.usage.nodes[index].results[result] != 0 => true,
+            INTEGER => !evidence.gives[FLOAT],
+            FLOAT => !evidence.gives[INTEGER] && !evidence.ends_with_vector && traits & IDLE == 0,
+            _ => traits & UNSURE != 0,
+        }
+    }
+
     /// The traits of a function's result, as its callers get it.
     fn result(&self, index: usize, result: usize) -> u8 {
-        let Some(evidence) = &self.evidence[index] else { return WIDE | UNSURE };
-        let traits = self.ends[index].results;
-        let is_given = |result: usize| traits[result] & GIVEN != 0;
-        let is_plausible = match result {
-            _ if is_given(result) || self.usage.nodes[index].results[result] != 0 => true,
-            INTEGER => !evidence.gives[FLOAT],
-            FLOAT => {
-                !evidence.gives[INTEGER] && !evidence.ends_with_vector && traits[FLOAT] & IDLE == 0
-            }
-            _ => traits[result] & UNSURE != 0,
+        let traits = if self.usage.is_lifted[index] {
+            self.ends[index].results[result]
+        } else {
+            WIDE | UNSURE
         };
-        traits[result] & !(SPARE | IDLE) | if is_plausible { 0 } else { JUNK }
+        traits & !(SPARE | IDLE) | if self.is_plausible(index, result) { 0 } else { JUNK }
+    }
+
+    /// The results of a function's calls that hold junk, and that only a guess could come to want.
+    /// One such wish would spread to every function that leaves the register alone.
+    fn junk_results(&self, index: usize) -> Vec<Value> {
+        let (Some((lifted, traits)), Some(evidence)) = (self.traits(index), &self.evidence[index])
+        else {
+            return Vec::new();
+        };
+        let (f, pointer) = (&lifted.f, &self.usage.nodes[self.usage.node(Callee::Unknown)]);
+        let is_junk = |&pick: &Value| {
+            let (result, site) =
+                (f[pick].imm as usize, &lifted.sites[f[f.args(pick)[0]].second_index() as usize]);
+            let is_read = self.usage.nodes[self.usage.node(site.callee)].results[result]
+                | pointer.results[result]
+                != 0;
+            let is_void = traits[pick] & (JUNK | GIVEN) == JUNK
+                || result != FLOAT && traits[pick] & UNSURE != 0;
+            result != INTEGER && !is_read && is_void && !evidence.is_used[pick]
+        };
+        let insts = f.blocks().flat_map(|block| &f[block].insts).copied();
+        insts.filter(|&value| f[value].op == Op::Pick).filter(is_junk).collect()
     }
 
     fn traits(&self, index: usize) -> Option<(&Lifted, Table<Value, u8>)> {
@@ -112,7 +147,7 @@ impl Guesser<'_> {
         };
         let param = |slot: usize| match node.params[slot] {
             0 if slot < FLOATS.end && unfilled >> slot & 1 == 0 => IDLE,
-            0 => JUNK,
+            0 if slot < STACK => JUNK,
             _ => 0,
         };
         let result = |site: usize, result: usize| match lifted.sites[site].callee {
@@ -195,17 +230,21 @@ impl Guesser<'_> {
                 slots(class.start..rest.find(|slot| junk >> slot & 1 != 0).unwrap_or(class.end))
             };
             let count = args[VECTOR_COUNT];
-            let is_variadic = named.is_some() || prototype.is_some();
+            let is_variadic = named.is_some_and(|named| !named.is_imitated) || prototype.is_some();
             let is_meant = is_variadic || traits[count] & SPARE != 0 && homes[count] == homes[call];
+            let counts_by_path = f[count].op == Op::Phi
+                && f.args(count).iter().any(|&c| f.number(c).is_some_and(|c| (1..=8).contains(&c)));
             let count = f.number(origin(f, count)).filter(|&count| is_meant && count <= 8);
-            let floats = count.map_or_else(
-                || run(FLOATS),
-                |count| slots(FLOATS.start..FLOATS.start + count as usize),
-            );
+            let floats = match count {
+                Some(count) => slots(FLOATS.start..FLOATS.start + count as usize),
+                // gcc does not clear a register that it has just found to be zero.
+                None if is_variadic && spare & slots(FLOATS) == 0 && !counts_by_path => 0,
+                None => run(FLOATS),
+            };
             let mut guessed = run(INTEGERS) | floats;
             if prototype.is_some_and(|prototype| prototype.rest == Rest::One) {
                 guessed &= 1 << site.typed.len();
-            } else if site.callee == Callee::Unknown && !usage.is_open {
+            } else if site.callee == Callee::Unknown && !usage.is_open && count.is_none() {
                 guessed |= floats << (HIGH_HALVES.start - FLOATS.start);
             }
             let formatted = named.filter(|named| named.floats == 0).and_then(|named| {
@@ -219,9 +258,15 @@ impl Guesser<'_> {
                 let first = vec![crate::unit::Kind::Plain(Type::I64); named.integers];
                 Some(Site::assign(&[first, rest].concat()).split_off(named.integers))
             });
+            // Pushing any register is a short way to keep the stack aligned.
+            let is_padding = |&word: &Value| traits[word] & JUNK != 0 && f[word].op != Op::Copy;
+            let pads = site.words % 2 == 0
+                && args[STACK..].last().is_some_and(is_padding)
+                && !site.is_tail;
             Some(Call {
                 site: index,
                 guessed,
+                words: site.words - usize::from(pads),
                 spare: spare & !known,
                 counts_vectors: count.is_some(),
                 formatted,
@@ -255,7 +300,7 @@ impl Guesser<'_> {
             let unexplained = call.spare & slots(INTEGERS) | call.guessed & slots(FLOATS);
             differs[callee] |= registers & !call.guessed != 0 || words > site.words;
             // Such a call keeps its guess.
-            if unexplained & !registers != 0 || words < site.words {
+            if unexplained & !registers != 0 || words + 1 < site.words {
                 doubts[callee] += 1;
                 call.formatted = None;
             } else {
@@ -289,20 +334,19 @@ impl Guesser<'_> {
             let (traits, gives) = (self.result(index, result), evidence.gives[result]);
             let has_value = traits & JUNK == 0 || gives;
             let is_first = result == INTEGER || result == FLOAT;
-            let is_wanted = match () {
-                () if is_public && is_first => {
-                    has_value && (result == INTEGER || traits & UNSURE == 0 || !is_used)
+            let is_wanted = match result {
+                INTEGER if node.is_exported || node.is_taken => has_value,
+                FLOAT if is_public => {
+                    has_value && (traits & UNSURE == 0 || usage.is_open && !is_used)
                 }
-                () if is_public => {
-                    traits & (JUNK | GIVEN) == GIVEN
-                        && !is_used
-                        && (result != SECOND_INTEGER
-                            || !evidence.gives[FLOAT]
-                            || !evidence.gives[INTEGER])
+                _ if is_used || traits & JUNK != 0 => false,
+                INTEGER => gives && !evidence.gives[FLOAT],
+                FLOAT => gives,
+                _ => {
+                    is_public
+                        && traits & GIVEN != 0
+                        && (result == SECOND_INTEGER) != evidence.gives[FLOAT]
                 }
-                () if node.is_taken && result == INTEGER => has_value,
-                () if is_used || !is_first || traits & JUNK != 0 => false,
-                () => gives && (result == FLOAT || !evidence.gives[FLOAT]),
             };
             wanted[result] = mask(match result {
                 _ if !is_wanted => 0,
