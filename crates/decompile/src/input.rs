@@ -87,7 +87,10 @@ impl Format {
 /// ```
 pub fn decompile(input: &[u8], options: &Options) -> Result<Output, Error> {
     let unit = match options.format.map_or_else(|| Format::of(input), Ok)? {
-        Format::Elf => return Err(Error::Elf("x86::read goes here".into())),
+        #[cfg(feature = "x86")]
+        Format::Elf => crate::x86::read(input)?,
+        #[cfg(not(feature = "x86"))]
+        Format::Elf => return Err(Error::Foreign("this build lacks the feature `x86`")),
         Format::Listing => listing::unit(assembly(input)?),
         #[cfg(feature = "wasm")]
         Format::Wasm => crate::wasm::read(input, options.function.is_none(), !options.keep_frames)?,
@@ -181,7 +184,10 @@ pub fn lift(
                 None => Err(missing(wanted, all.iter().map(|function| &*function.name))),
             }
         }
-        (Format::Elf, Some(_)) => Err(Error::Elf("x86::lift goes here".into())),
+        #[cfg(feature = "x86")]
+        (Format::Elf, Some(wanted)) => Ok(vec![crate::x86::machine_function(input, wanted)?]),
+        #[cfg(not(feature = "x86"))]
+        (Format::Elf, Some(_)) => Err(Error::Foreign("this build lacks the feature `x86`")),
         (Format::Elf, None) => {
             Err(Error::NoSuchFunction("choose a function with --function NAME".into()))
         }

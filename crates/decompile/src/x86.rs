@@ -30,7 +30,7 @@ mod signatures;
 mod site;
 mod symbols;
 
-pub use listing::{MachineFunction, machine_function};
+pub(crate) use listing::machine_function;
 
 use crate::unit::{Code, Unit};
 use frame::Lifted;
@@ -54,17 +54,17 @@ pub enum Error {
     /// It is sound, but uses something that is not supported.
     #[error("this ELF file is not supported: {0}")]
     Unsupported(String),
-    /// It has no function of the name or address that was asked for.
-    #[error("no function has the name or address `{0}`")]
-    NoSuchFunction(String),
-    /// The function that was asked for cannot be translated.
-    #[error("{0} cannot be translated: {1}")]
-    Refused(String, String),
 }
 
 impl Error {
     fn damaged(cause: &str) -> Error {
         Error::Damaged(cause.into())
+    }
+}
+
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> crate::Error {
+        crate::Error::Elf(error.to_string())
     }
 }
 

@@ -19,6 +19,7 @@ use super::flow::{Callee, Flow, Step, Transfer};
 use super::program::Program;
 use super::registers::{self, ARGUMENTS, RSP};
 use super::site::Site;
+use crate::input::Variable;
 pub(super) use calls::{KEPT_AREA, call_helper};
 use flags::Flags;
 use iced_x86::{FlowControl, Instruction};
@@ -128,18 +129,25 @@ pub(super) fn lift(program: &Program<'_>, flow: &Flow) -> Result<Draft, Refusal>
     Ok(Draft { f, sites, stack_pointers, counts_vectors, kept_words })
 }
 
-/// The function over variables, with each flag written where the machine writes it, and the names
-/// of those variables.
+/// The function over variables, with each flag written where the machine writes it, and what
+/// those variables are.
 pub(super) fn lift_listing(
     program: &Program<'_>,
     flow: &Flow,
     signatures: Signatures<'_>,
-) -> Result<(Function, Vec<String>), Refusal> {
+) -> Result<(Function, Vec<Variable>), Refusal> {
     let mut lifter = Lifter::new(program, flow, Some(signatures));
     lifter.steps()?;
-    let mut names: Vec<String> = (0..registers::COUNT).map(registers::name).collect();
-    names.extend(["case"].into_iter().chain(flags::NAMES).map(String::from));
-    names.extend(lifter.x87.iter().flat_map(|_| x87::NAMES).map(String::from));
+    let variable = |name: &str, register: Option<&str>| Variable {
+        name: name.into(),
+        register: register.map(String::from),
+    };
+    let names = (0..registers::COUNT).map(registers::name);
+    let mut names: Vec<_> =
+        names.map(|name| variable(&name, Some(name.trim_end_matches('h')))).collect();
+    names.push(variable("case", None));
+    names.extend(flags::NAMES.map(|name| variable(name, Some("flags"))));
+    names.extend(lifter.x87.iter().flat_map(|_| x87::NAMES).map(|name| variable(name, Some(name))));
     Ok((lifter.b.finish(), names))
 }
 
@@ -207,7 +215,7 @@ impl<'a> Lifter<'a> {
                 self.flags = Flags::default();
             }
             (self.inst, self.place) = (step.inst, None);
-            self.b.origin = if self.listing.is_some() { step.inst.ip() as u32 } else { 0 };
+            self.b.origin = if self.listing.is_some() { index as u32 + 1 } else { 0 };
             self.step(index, live[index]).map_err(|reason| {
                 Refusal::new(
                     step.inst.ip(),

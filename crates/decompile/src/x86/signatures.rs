@@ -190,6 +190,10 @@ impl<'a> Usage<'a> {
             params[f[param].imm as usize] = demand[param];
         }
         params[super::registers::VECTOR_COUNT..STACK].fill(0);
+        // A pointer's low byte is read too; without that, this is junk above a byte.
+        if params[CHAIN] & 0xff == 0 {
+            params[CHAIN] = 0;
+        }
         (params, results_by_site(lifted, &demand))
     }
 
