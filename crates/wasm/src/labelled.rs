@@ -5,7 +5,7 @@ mod arms;
 
 pub(crate) use arms::{lift_catch_arms, to_try_tables};
 
-use crate::code::{BlockType, Catch, Code, Decoder, Encoder, Instr, Mark, Origin};
+use crate::code::{BlockType, Catch, Code, Decoder, Encoder, Instr, Mark, Origin, View};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
 use crate::module::Module;
 use phial_ir::{Inst, Op, Type};
@@ -27,9 +27,11 @@ pub(crate) struct Line {
     pub origin: Origin,
     /// For a branch, whether it is likely to be taken.
     pub hint: Option<bool>,
+    /// The mark of the old code that says where its variables are, unless the line is new or has moved.
+    pub view: Option<u32>,
 }
 
-/// A body with its last `end`. Of its debug information it keeps lines and hints, but no variables.
+/// A body with its last `end`.
 pub(crate) struct Labelled {
     pub lines: Vec<Line>,
     /// The type of each parameter and local.
@@ -42,7 +44,7 @@ pub(crate) struct Labelled {
     /// The origin that new lines get.
     pub origin: Origin,
     params: usize,
-    has_marks: bool,
+    marks: Vec<Mark>,
 }
 
 impl Line {
@@ -74,7 +76,7 @@ impl Line {
 impl Labelled {
     pub fn new(module: &Module<'_>, func: usize) -> Labelled {
         let code = &module.body(func).code;
-        let (bytes, has_marks) = (&code.bytes, !code.marks.is_empty());
+        let (bytes, marks) = (&code.bytes, code.marks.clone());
         let (mut decoder, mut locals) =
             (Decoder::new(bytes), module.func_type(func as u32).params.clone());
         let params = locals.len();
@@ -90,14 +92,16 @@ impl Labelled {
             label_count: 1,
             origin: Origin::NONE,
             params,
-            has_marks,
+            marks,
         };
         let mut open = vec![FUNCTION];
         while !decoder.is_done() {
             let (offset, line) = (decoder.position(), body.lines.len());
             body.read(decoder.next(), &mut open);
-            if let (Some(mark), Some(line)) = (code.mark_at(offset), body.lines.get_mut(line)) {
-                line.origin = mark.origin;
+            let view = code.marks.partition_point(|it| it.offset as usize <= offset).checked_sub(1);
+            if let (Some(view), Some(line)) = (view, body.lines.get_mut(line)) {
+                let mark = &code.marks[view];
+                (line.origin, line.view) = (mark.origin, Some(view as u32));
                 line.hint = mark.hint.filter(|_| mark.offset as usize == offset);
             }
         }
@@ -192,7 +196,7 @@ impl Labelled {
     /// Appends an instruction that opens, continues or ends the construct `label`.
     #[inline]
     pub fn push_for(&mut self, label: Label, instr: Instr<'static>) {
-        self.lines.push(Line { instr, label, origin: self.origin, hint: None });
+        self.lines.push(Line { instr, label, origin: self.origin, hint: None, view: None });
     }
 
     /// Appends an operator with one index, or with 0 for none.
@@ -227,10 +231,16 @@ impl Labelled {
         let groups = self.locals[self.params..].chunk_by(|a, b| a == b);
         out.locals(&groups.map(|group| (group.len() as u32, group[0])).collect::<Vec<_>>());
         let (mut levels, mut level) = (vec![0; self.label_count as usize], 0u32);
+        let mut serial = 0;
         for line in &self.lines {
             use Instr::*;
-            if self.has_marks {
-                out.mark(Mark { hint: line.hint, ..Mark::at(line.origin) });
+            if !self.marks.is_empty() {
+                let mut mark = Mark { hint: line.hint, serial, ..Mark::at(line.origin) };
+                if let Some(old) = line.view.map(|view| &self.marks[view as usize]) {
+                    (serial, mark.serial) = (old.serial, old.serial);
+                    mark.view = View { has_stack: false, ..old.view.clone() };
+                }
+                out.mark(mark);
             }
             let depth = |label: Label| level - levels[label as usize];
             match line.instr {

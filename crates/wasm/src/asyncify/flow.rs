@@ -275,7 +275,7 @@ impl Reshaper<'_> {
             _ => body.op(Op::I32Eqz, 0),
         }
         let (instr, hint) = (Instr::BrIf(label), hint.map(|is_likely| !is_likely));
-        body.lines.push(Line { instr, label: FUNCTION, origin: body.origin, hint });
+        body.lines.push(Line { instr, label: FUNCTION, origin: body.origin, hint, view: None });
     }
 
     fn otherwise(&mut self, label: Label) {

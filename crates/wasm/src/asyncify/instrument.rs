@@ -36,14 +36,19 @@ pub(super) fn instrument(cx: &Context<'_>, func: usize) -> Result<Code, String> 
             "it may unwind in a `catch` that rethrows, and memory cannot hold an exception".into(),
         );
     }
-    if known[FUNCTION as usize].holds_site {
-        relax_locals(&mut body, params);
-        let last = body.lines[body.lines.len() - 1].origin;
-        let flow = reshape(cx, func, &mut body, &known)?;
-        let frame = Frame::new(&body, &flow.sites)?;
-        Writer { cx, body: &mut body, flow: &flow, frame: &frame }.write(func, last)?;
+    if !known[FUNCTION as usize].holds_site {
+        return body.encode();
     }
-    body.encode()
+    relax_locals(&mut body, params);
+    let last = body.lines[body.lines.len() - 1].origin;
+    let flow = reshape(cx, func, &mut body, &known)?;
+    let mut frame = Frame::new(&body, &flow.sites)?;
+    Writer { cx, body: &mut body, flow: &flow, frame: &frame }.write(func, last)?;
+    // A debugger may look at a dead local, which only holds what it did if every site saves it.
+    let mut code = body.encode()?;
+    frame.always.sort_unstable();
+    code.unbind(|local, _| frame.always.binary_search(&local).is_err());
+    Ok(code)
 }
 
 /// Makes the locals nullable, as the ends of new blocks would make validation forget their writes.

@@ -227,6 +227,6 @@ impl<'a> Operands<'a> {
 
     /// Puts operands back, at the heights that they had.
     pub fn restore(&mut self, recipes: &[Recipe]) {
-        recipes.iter().flatten().for_each(|&line| self.append(line));
+        recipes.iter().flatten().for_each(|&line| self.append(Line { view: None, ..line }));
     }
 }

@@ -182,18 +182,30 @@ impl<'a> Mover<'a> {
         match types[..] {
             [] => BlockType::Empty,
             [ty] => BlockType::Value(ty),
+            _ if !self.to_tables => BlockType::Empty,
             _ => BlockType::Func(self.module.pad_types[&types]),
         }
+    }
+
+    /// Locals that take values across the start or the end of a block.
+    fn carriers(&mut self, types: &[Type]) -> Vec<u32> {
+        let carrier = |key: (usize, Type)| {
+            *self.carriers.entry(key).or_insert_with(|| self.body.local(key.1))
+        };
+        types.iter().copied().enumerate().map(carrier).collect()
+    }
+
+    /// The carriers of an arm's payload. A block with several results would be a new feature for a
+    /// module that keeps its legacy exceptions.
+    fn payload(&mut self, arm: Arm) -> Vec<u32> {
+        let types = arm.tag.map_or(&[][..], |tag| self.module.tag_params(tag));
+        if types.len() > 1 && !self.to_tables { self.carriers(types) } else { Vec::new() }
     }
 
     /// Opens blocks of these types at the start of a construct of type `outer`, whose parameters
     /// stay on top of the stack.
     fn open_blocks(&mut self, outer: BlockType, types: &[BlockType]) -> Vec<Label> {
-        let params = self.module.signature(&outer).0.iter().copied().enumerate();
-        let carrier = |key: (usize, Type)| {
-            *self.carriers.entry(key).or_insert_with(|| self.body.local(key.1))
-        };
-        let carriers: Vec<u32> = params.map(carrier).collect();
+        let carriers = self.carriers(self.module.signature(&outer).0);
         carriers.iter().rev().for_each(|&local| self.body.push(Instr::LocalSet(local)));
         let labels = types.iter().map(|&ty| self.body.open(Instr::Block(ty))).collect();
         carriers.iter().for_each(|&local| self.body.push(Instr::LocalGet(local)));
@@ -219,17 +231,24 @@ impl<'a> Mover<'a> {
 
     fn next_arm(&mut self, label: Label) {
         self.end_arm(label);
-        let construct = &mut self.constructs[label as usize];
-        if let Some(inner) = construct.inner.take() {
-            for &(block, arm) in construct.pending.iter().rev().filter(|_| !self.to_tables) {
+        if let Some(inner) = self.constructs[label as usize].inner.take() {
+            let mut handlers = self.constructs[label as usize].pending.clone();
+            while let Some((block, arm)) = handlers.pop_if(|_| !self.to_tables) {
                 self.body.push_for(inner, Instr::Catch(arm.tag));
+                self.payload(arm)
+                    .into_iter()
+                    .rev()
+                    .for_each(|it| self.body.push(Instr::LocalSet(it)));
                 self.body.push(Instr::Br(block));
             }
             self.body.end(inner);
         }
-        let (block, arm) = construct.pending.pop().expect("each arm has a block");
+        let (block, arm) =
+            self.constructs[label as usize].pending.pop().expect("each arm has a block");
         self.body.push(Instr::Br(label));
         self.body.end(block);
+        self.payload(arm).into_iter().for_each(|it| self.body.push(Instr::LocalGet(it)));
+        let construct = &mut self.constructs[label as usize];
         if arm.is_rethrown {
             construct.exception = self.spare.pop().unwrap_or_else(|| self.body.local(EXNREF));
             self.caught.push((label, construct.exception));
