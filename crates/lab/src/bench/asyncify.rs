@@ -38,7 +38,7 @@ pub fn run(programs: &[Program], phial: Tool, peer: Peer, runs: u32) -> Result<u
     let peer = if let Peer::Tool(tool) = peer { Peer::Tool(tool.with(&flags)) } else { peer };
     let mut table = Table::new(&format!(
         "module | unwinds | CPU s | {0} | less CPU | code | {0} | ratio | file | {0} | ratio \
-         | brotli | {0} | ratio | buffer | {0} | ratio",
+         | brotli | {0} | ratio | buffer | {0}",
         peer.title()
     ));
     let mut failures = 0;
@@ -64,12 +64,11 @@ pub fn run(programs: &[Program], phial: Tool, peer: Peer, runs: u32) -> Result<u
             bytes(|it| it.sizes.code),
             bytes(|it| it.sizes.file),
             bytes(|it| it.sizes.brotli),
-            bytes(|it| it.tally.most_saved),
         ];
-        table.push(
-            &program.name,
-            [Cell::text(ours.tally.unwinds)].into_iter().chain(cells.concat()),
-        );
+        let buffer = |it: Trial| Cell::text(it.tally.most_saved);
+        let buffers = [buffer(ours), theirs.map_or(Cell::text("-"), buffer)];
+        let unwinds = [Cell::text(ours.tally.unwinds)];
+        table.push(&program.name, [&unwinds[..], &cells.concat(), &buffers].concat());
     }
     println!("{}", table.with_means());
     Ok(failures)
