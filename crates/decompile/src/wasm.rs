@@ -24,6 +24,7 @@ use rayon::prelude::*;
 /// The unit of a module. Unless it `is_whole`, the instance is only declared.
 pub(crate) fn read(input: &[u8], is_whole: bool, promotes_frames: bool) -> Result<Unit, Error> {
     let mut parts = Parts::read(input, promotes_frames)?;
+    instance::check_expressions(&parts)?;
     let code = |func: &mut phial_wasm::parts::Func| {
         (func.body.take(), std::mem::take(&mut func.variable_names))
     };

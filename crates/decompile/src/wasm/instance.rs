@@ -7,12 +7,15 @@ use crate::runtime::c_type;
 use crate::unit::{Code, Definition, Linkage, Unit};
 use phial_ir::eval::fold;
 use phial_ir::{Op, Type};
+use phial_wasm::Error;
 use phial_wasm::parts::{Expression, Parts};
 
 /// The most pages of a memory with 32-bit addresses, and with 64-bit ones.
 const MAX_PAGES: [u64; 2] = [1 << 16, 1 << 18];
 /// The most elements of a table, as in engines.
 const MAX_ELEMENTS: u64 = 10_000_000;
+/// The most operators in a constant expression, which C compilers nest as deeply.
+const MAX_TERMS: usize = 200;
 /// Where a line of data is broken.
 const LINE_WIDTH: usize = 88;
 
@@ -39,6 +42,22 @@ impl std::fmt::Display for Constant {
             Constant::Late(text) => f.write_str(text),
         }
     }
+}
+
+/// Refuses a long expression that may have to be written out.
+pub(super) fn check_expressions(parts: &Parts) -> Result<(), Error> {
+    let places =
+        parts.datas.iter().map(|it| &it.place).chain(parts.elems.iter().map(|it| &it.place));
+    let offsets = places.flatten().map(|(_, offset)| offset);
+    let mut all = offsets.chain(parts.globals.iter().filter_map(|global| global.init.as_ref()));
+    let reads_global = |terms: &Expression| terms.iter().any(|&(op, _)| op == Op::GlobalGet);
+    let is_arithmetic =
+        |terms: &Expression| terms.last().is_some_and(|(op, _)| op.info().result.is_int());
+    if all.any(|terms| terms.len() > MAX_TERMS && reads_global(terms) && is_arithmetic(terms)) {
+        let message = format!("a constant expression has more than {MAX_TERMS} operators");
+        return Err(Error::Unsupported(message));
+    }
+    Ok(())
 }
 
 /// Evaluates an expression on the first values of the globals. An object of GC is some reference,
