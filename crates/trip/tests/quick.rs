@@ -15,3 +15,13 @@ fn the_scripts_hold_in_c() {
     let tally = trip(|trip| scripts::run(trip, &[script]));
     assert_eq!((tally.same, tally.refused, tally.failed), (4, 0, 0));
 }
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[test]
+fn the_programs_come_back_the_same() {
+    use phial_trip::programs;
+
+    let (sources, builds) = (programs::all().unwrap(), ["cc -O0".into(), "cc -O2".into()]);
+    let tally = trip(|trip| programs::run(trip, &sources, &builds, false));
+    assert_eq!((tally.same, tally.refused, tally.failed), (2 * sources.len(), 0, 0));
+}

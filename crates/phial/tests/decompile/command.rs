@@ -89,12 +89,60 @@ fn a_listing_goes_into_ssa_form() {
     assert!(table.contains("loop: CALL tick"), "{table}");
 }
 
+/// The machine code of the page, as the object file `count.o`.
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn assemble(page: &str) -> tempfile::TempDir {
+    let (_, code) = page.split_once("```asm\n").unwrap();
+    let (code, _) = code.split_once("```").unwrap();
+    let text = format!(".intel_syntax noprefix\n.globl count_char\n.type count_char, @function\n{code}");
+    let folder = folder_with(&[("count.s", text.as_bytes())]);
+    cc(folder.path(), "-c count.s");
+    folder
+}
+
+/// `PHIAL_BLESS=1` writes the page anew.
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #[test]
 fn the_docs_show_what_is_written() {
+    const OPENING: &str = "```c\n";
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
-    let page = read("docs/decompiling.md");
-    let block = |language: &str, text: &str| format!("```{language}\n{text}```");
-    let c = crate::functions(&read("examples/range.asm"));
-    assert!(page.contains(&block("c", &c)), "the page lacks:\n{c}");
+    let path = root.join("docs/decompiling.md");
+    let page = std::fs::read_to_string(&path).unwrap();
+    let folder = assemble(&page);
+    let mut parts: Vec<String> = page.split(OPENING).map(String::from).collect();
+    // The first block is the source.
+    let inputs = [folder.path().join("count.o"), root.join("examples/range.asm")];
+    for (part, input) in parts[2..].iter_mut().zip(inputs) {
+        let end = part.find("```").unwrap();
+        part.replace_range(..end, &crate::functions(std::fs::read(input).unwrap()));
+    }
+    let actual = parts.join(OPENING);
+    match std::env::var_os("PHIAL_BLESS") {
+        Some(_) => std::fs::write(path, actual).unwrap(),
+        None => assert!(page == actual, "the page differs; it would be:\n{actual}"),
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[test]
+fn the_views_take_a_function_of_an_elf_file() {
+    let folder = assemble(include_str!("../../../../docs/decompiling.md"));
+    let (_, json, _) = phial(folder.path(), "show liveness count.o --function count_char --json");
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let rows = json[0]["instructions"].as_array().unwrap();
+    let row = |text| rows.iter().find(|row| row["instruction"].as_str().unwrap().ends_with(text)).unwrap();
+    assert_eq!(rows[0]["live_in"], serde_json::json!(["rdi", "rsi"]));
+    // A write to a part keeps the rest, and a write to the low half does not.
+    assert!(row("sete al")["use"].as_array().unwrap().contains(&"rax".into()));
+    assert_eq!(row("mov eax, edx")["use"], serde_json::json!(["rdx"]));
+    assert_eq!(row("ret")["live_in"], serde_json::json!(["rax"]));
+
+    let (_, text, _) = phial(folder.path(), "ssa count.o --function count_char");
+    assert!(text.starts_with("func count_char(rsi1, rdi1)") && text.contains("= phi("), "{text}");
+    assert!(!text.contains("PF"), "{text}");
+
+    let whole = std::fs::read(folder.path().join("count.o")).unwrap();
+    std::fs::write(folder.path().join("cut.o"), &whole[..whole.len() / 2]).unwrap();
+    let (status, _, said) = phial(folder.path(), "decompile cut.o");
+    assert!(status == 1 && said.contains("cut.o: this ELF file is cut or damaged"), "{said}");
 }

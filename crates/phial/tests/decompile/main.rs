@@ -8,8 +8,8 @@ mod modules;
 use std::process::Command;
 
 /// The functions in the C for an input, without the declarations before them.
-fn functions(input: &str) -> String {
-    let output = phial::decompile::decompile(input.as_bytes(), &Default::default()).unwrap();
+fn functions(input: impl AsRef<[u8]>) -> String {
+    let output = phial::decompile::decompile(input.as_ref(), &Default::default()).unwrap();
     let first = format!(" {}(", output.functions[0].name);
     let is_before = |line: &&str| !(line.contains(&first) && line.ends_with('{'));
     let lines = output.text.lines().skip_while(is_before);

@@ -51,9 +51,9 @@ fn frames_become_variables_unless_something_may_scan_them() {
             (func ${other}))"
         )
     };
-    assert!(functions(&module("__stack_pointer", "work")).contains("return x;"));
-    assert!(functions(&module("__stack_pointer", "GC_malloc")).contains("32("));
-    assert!(functions(&module("top", "work")).contains("32("));
+    assert!(functions(module("__stack_pointer", "work")).contains("return x;"));
+    assert!(functions(module("__stack_pointer", "GC_malloc")).contains("32("));
+    assert!(functions(module("top", "work")).contains("32("));
     let mut options = Options::default();
     options.keep_frames = true;
     let kept = decompile(module("__stack_pointer", "work").as_bytes(), &options).unwrap();
