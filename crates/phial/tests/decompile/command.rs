@@ -94,7 +94,8 @@ fn a_listing_goes_into_ssa_form() {
 fn assemble(page: &str) -> tempfile::TempDir {
     let (_, code) = page.split_once("```asm\n").unwrap();
     let (code, _) = code.split_once("```").unwrap();
-    let text = format!(".intel_syntax noprefix\n.globl count_char\n.type count_char, @function\n{code}");
+    let text =
+        format!(".intel_syntax noprefix\n.globl count_char\n.type count_char, @function\n{code}");
     let folder = folder_with(&[("count.s", text.as_bytes())]);
     cc(folder.path(), "-c count.s");
     folder
@@ -130,7 +131,9 @@ fn the_views_take_a_function_of_an_elf_file() {
     let (_, json, _) = phial(folder.path(), "show liveness count.o --function count_char --json");
     let json: serde_json::Value = serde_json::from_str(&json).unwrap();
     let rows = json[0]["instructions"].as_array().unwrap();
-    let row = |text| rows.iter().find(|row| row["instruction"].as_str().unwrap().ends_with(text)).unwrap();
+    let row = |text| {
+        rows.iter().find(|row| row["instruction"].as_str().unwrap().ends_with(text)).unwrap()
+    };
     assert_eq!(rows[0]["live_in"], serde_json::json!(["rdi", "rsi"]));
     // A write to a part keeps the rest, and a write to the low half does not.
     assert!(row("sete al")["use"].as_array().unwrap().contains(&"rax".into()));
