@@ -2,7 +2,7 @@
 //!
 //! | step | modules | over |
 //! |---|---|---|
-//! | into SSA, the core's passes, and compilers' idioms undone | `tidy`, `division`, `reshape` | each function |
+//! | into SSA, the core's passes, and compilers' idioms undone | `tidy`, `division`, `reshape`, `unrotate` | each function |
 //! | types, and the members of data and frames | `infer`, `shapes`, `members`, `strings` | the program |
 //! | expressions and variables | `fold`, `variables`, `expression`, `integers`, `access` | each function |
 //! | conditions, nesting and scopes | `graph`, `structure`, `polish`, `declare` | each function |
@@ -36,8 +36,10 @@ mod strings;
 mod structure;
 mod sum;
 mod syntax;
+mod template;
 mod tidy;
 mod ty;
+mod unrotate;
 mod variables;
 
 #[cfg(feature = "wasm")]
@@ -104,7 +106,7 @@ pub fn write_c(mut unit: Unit, only: Option<Symbol>) -> Output {
         }
     }
     let tidy = |(symbol, mut body): (Symbol, Body)| match tidy::tidy(&mut body.function, &unit) {
-        Ok(()) => rayon::iter::Either::Left(Procedure::new(symbol, body)),
+        Ok(()) => rayon::iter::Either::Left(Procedure::new(symbol, body, &unit)),
         Err(reason) => rayon::iter::Either::Right((symbol, Err(reason))),
     };
     let (mut procedures, refused): (Vec<_>, Vec<_>) =

@@ -20,7 +20,7 @@ use phial_ir::{Effects, IndexKind, Inst};
 bitflags::bitflags! {
     /// The work that is done on the way into SSA or out of it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Early: u8 {
+    pub(crate) struct Steps: u8 {
         const SUMMARIZE = 1;
         const SIGNATURES = 1 << 1;
         const INLINE = 1 << 2;
@@ -112,16 +112,16 @@ pub(crate) enum Role {
 
 impl Plan {
     /// The functions that are `frozen` stay [`Role::Untouched`].
-    pub fn new(module: &Module<'_>, early: Early, level: Level, frozen: &[bool]) -> Plan {
-        let graph = CallGraph::new(module, early.contains(Early::REVISIT), frozen);
+    pub fn new(module: &Module<'_>, steps: Steps, level: Level, frozen: &[bool]) -> Plan {
+        let graph = CallGraph::new(module, steps.contains(Steps::REVISIT), frozen);
         let mut callees = vec![Callee::UNKNOWN; module.funcs.len()];
-        if early.contains(Early::SUMMARIZE) {
+        if steps.contains(Steps::SUMMARIZE) {
             summaries::summarize(&graph, &mut callees);
         }
-        if early.contains(Early::INLINE) {
+        if steps.contains(Steps::INLINE) {
             inline::choose(module, &graph, level, &mut callees);
         }
-        if early.contains(Early::SIGNATURES) {
+        if steps.contains(Steps::SIGNATURES) {
             signatures::trim(module, &graph, &mut callees);
         }
         let role = |(func, own): (usize, &Callee)| {

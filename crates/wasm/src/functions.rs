@@ -1,6 +1,6 @@
 //! Takes every function through SSA and back, in parallel.
 
-use crate::calls::{Early, Plan, Role};
+use crate::calls::{Plan, Role, Steps};
 use crate::code::Decoder;
 use crate::debug::Watch;
 use crate::features::Features;
@@ -19,7 +19,7 @@ use std::cmp::Reverse;
 /// Runs `passes` on each function that will be written, and adds the figures to `report`.
 pub(crate) fn optimize_functions(
     module: &mut Module<'_>,
-    early: Early,
+    steps: Steps,
     passes: &[&'static Pass],
     options: &Options,
     report: &mut Report,
@@ -29,12 +29,12 @@ pub(crate) fn optimize_functions(
         (0..module.funcs.len()).map(|f| module.pinned.contains(&f)).collect();
     let no_plan = Plan::default();
     let (plan, results) = loop {
-        let plan = match early.intersects(Early::PLANNED) {
-            true => report.time("plan-calls", || Plan::new(module, early, options.level, &frozen)),
+        let plan = match steps.intersects(Steps::PLANNED) {
+            true => report.time("plan-calls", || Plan::new(module, steps, options.level, &frozen)),
             false => Plan::default(),
         };
         let is_due = |&func: &usize| match plan.role(func) {
-            Role::Untouched => !early.contains(Early::REVISIT),
+            Role::Untouched => !steps.contains(Steps::REVISIT),
             role => role == Role::Rewritten,
         };
         let mut funcs: Vec<usize> = module.defined(IndexKind::Func).filter(is_due).collect();
@@ -45,7 +45,7 @@ pub(crate) fn optimize_functions(
         let job = |&func: &usize| {
             let plan = if module.pinned.contains(&func) { &no_plan } else { &plan };
             let mut trip = Trip { module, plan, func, options, report: Report::default() };
-            let result = trip.run(early, passes);
+            let result = trip.run(steps, passes);
             options.progress.iter().for_each(|progress| progress.advance(size(&func)));
             (func, result, trip.report)
         };
@@ -60,27 +60,27 @@ pub(crate) fn optimize_functions(
     };
     let resting_bytes: usize = module
         .defined(IndexKind::Func)
-        .filter(|&func| early.contains(Early::REVISIT) && plan.role(func) == Role::Untouched)
+        .filter(|&func| steps.contains(Steps::REVISIT) && plan.role(func) == Role::Untouched)
         .map(|func| module.body(func).code.bytes.len())
         .sum();
 
-    let mut steps = Report::default();
+    let mut total = Report::default();
     for (func, result, figures) in results {
-        steps.add(figures);
+        total.add(figures);
         if let Some((body, dead_params)) = result? {
             module.replace_body(func, body);
             module.dead_params.insert(func, dead_params);
         }
     }
     plan.finish(module);
-    steps
+    total
         .rows
         .iter_mut()
         .filter_map(|row| row.code_bytes.as_mut())
         .for_each(|bytes| *bytes += resting_bytes);
-    report.rows.extend(steps.rows);
-    if !early.contains(Early::REVISIT) {
-        report.kept_bodies = steps.kept_bodies;
+    report.rows.extend(total.rows);
+    if !steps.contains(Steps::REVISIT) {
+        report.kept_bodies = total.kept_bodies;
     }
     Ok(())
 }
@@ -105,7 +105,7 @@ impl Trip<'_> {
     /// The new body and its dead parameters, or `None` if the old body stays.
     fn run(
         &mut self,
-        early: Early,
+        steps: Steps,
         passes: &[&'static Pass],
     ) -> Result<Option<(Body, u64)>, Error> {
         let (module, plan, func, options) = (self.module, self.plan, self.func, self.options);
@@ -117,7 +117,7 @@ impl Trip<'_> {
         if options.traps_never_happen {
             self.step("prune-traps", || prune_traps(&mut f));
         }
-        if early.contains(Early::THREAD_JUMPS) {
+        if steps.contains(Steps::THREAD_JUMPS) {
             self.step("thread-jumps", || thread_jumps(&mut f));
         }
         let enter =
@@ -131,7 +131,7 @@ impl Trip<'_> {
                 self.inspect(pass.name, &f, &cx)?;
             }
             lowered = self
-                .step("lower", || lower_watched(module, f, &cx.analyses, early, options, watch));
+                .step("lower", || lower_watched(module, f, &cx.analyses, steps, options, watch));
         }
 
         let original = module.body(func).code.bytes.len();
@@ -174,7 +174,7 @@ impl Trip<'_> {
             })?;
         }
         if self.options.report {
-            let lowered = lower(self.module, f.clone(), &cx.analyses, Early::empty(), self.options);
+            let lowered = lower(self.module, f.clone(), &cx.analyses, Steps::empty(), self.options);
             let body = lowered.as_ref().map_or(self.module.body(self.func), |(body, _)| body);
             self.report.measure(body.code.bytes.len());
         }

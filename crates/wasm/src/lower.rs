@@ -28,7 +28,7 @@ mod structure;
 mod tails;
 
 use crate::Options;
-use crate::calls::Early;
+use crate::calls::Steps;
 use crate::debug::Watch;
 use crate::module::{Body, Module};
 use item::Item;
@@ -64,7 +64,7 @@ pub(crate) fn lower(
     module: &Module<'_>,
     f: Function,
     analyses: &Analyses,
-    steps: Early,
+    steps: Steps,
     options: &Options,
 ) -> Option<(Body, u64)> {
     lower_watched(module, f, analyses, steps, options, None)
@@ -75,7 +75,7 @@ pub(crate) fn lower_watched(
     module: &Module<'_>,
     mut f: Function,
     analyses: &Analyses,
-    steps: Early,
+    steps: Steps,
     options: &Options,
     mut watch: Option<Watch>,
 ) -> Option<(Body, u64)> {
@@ -111,7 +111,7 @@ pub(crate) fn lower_watched(
     let mut graph = graph::Graph::new(&f, &schedule, &copies, &slots);
     results::carry_results(&f, &mut graph, &slots, &mut reads);
     graph.skip_empty_nodes(&f);
-    if steps.contains(Early::MERGE_TAILS) {
+    if steps.contains(Steps::MERGE_TAILS) {
         tails::merge_tails(&f, &mut graph, &slots, &mut reads);
     }
     // The last two savings put cold code in the hot path, and leave constants for the engine to fold.

@@ -151,8 +151,8 @@ fn run_passes(
                 report.time(pass.name, || (pass.run)(module, options));
                 report.measure(module.code_size());
             }
-            Stage::Functions(early, passes) => {
-                optimize_functions(module, early, &passes, options, report)?
+            Stage::Functions(steps, passes) => {
+                optimize_functions(module, steps, &passes, options, report)?
             }
         }
     }

@@ -1,19 +1,19 @@
 //! Optimization levels, and lists of passes.
 
-use crate::calls::Early;
+use crate::calls::Steps;
 use crate::passes::{MODULE_PASSES, ModulePass};
 use phial_passes::{PASSES, Pass};
 use std::fmt;
 use std::str::FromStr;
 
 /// The passes that work on the way into SSA or out of it, wherever they stand among the passes of one trip.
-const EARLY_PASSES: &[(&str, Early, &str)] = &[
-    ("summarize", Early::SUMMARIZE, "give each call only the effects that its callee has"),
-    ("trim-signatures", Early::SIGNATURES, "remove unused and constant parameters and results"),
-    ("inline", Early::INLINE, "replace calls by the callee's body where that pays"),
-    ("thread-jumps", Early::THREAD_JUMPS, "let an edge skip a test whose outcome it has decided"),
-    ("merge-tails", Early::MERGE_TAILS, "let blocks share the statements that they end with"),
-    ("revisit", Early::REVISIT, "start a trip for only the functions whose calls can be improved"),
+const STEP_PASSES: &[(&str, Steps, &str)] = &[
+    ("summarize", Steps::SUMMARIZE, "give each call only the effects that its callee has"),
+    ("trim-signatures", Steps::SIGNATURES, "remove unused and constant parameters and results"),
+    ("inline", Steps::INLINE, "replace calls by the callee's body where that pays"),
+    ("thread-jumps", Steps::THREAD_JUMPS, "let an edge skip a test whose outcome it has decided"),
+    ("merge-tails", Steps::MERGE_TAILS, "let blocks share the statements that they end with"),
+    ("revisit", Steps::REVISIT, "start a trip for only the functions whose calls can be improved"),
 ];
 
 /// The passes in order, each with the levels that run it.
@@ -132,7 +132,7 @@ impl fmt::Display for Level {
 #[derive(Clone, Debug)]
 pub(crate) enum Stage {
     /// Every function goes into SSA, through these passes, and back.
-    Functions(Early, Vec<&'static Pass>),
+    Functions(Steps, Vec<&'static Pass>),
     Module(&'static ModulePass),
 }
 
@@ -147,21 +147,21 @@ impl Pipeline {
     pub fn known_passes() -> impl Iterator<Item = (&'static str, &'static str)> {
         let over_modules = MODULE_PASSES.iter().map(|pass| (pass.name, pass.summary));
         let in_ssa = PASSES.iter().filter(|pass| !pass.leaves_ssa);
-        let early = EARLY_PASSES.iter().map(|&(name, _, summary)| (name, summary));
-        early.chain(in_ssa.map(|pass| (pass.name, pass.summary))).chain(over_modules)
+        let steps = STEP_PASSES.iter().map(|&(name, _, summary)| (name, summary));
+        steps.chain(in_ssa.map(|pass| (pass.name, pass.summary))).chain(over_modules)
     }
 
     fn push(&mut self, name: PassName) {
         if let Some(pass) = name.over_module() {
             return self.stages.push(Stage::Module(pass));
         }
-        let (early, pass) = (name.early(), Pass::named(name.0));
+        let (steps, pass) = (name.steps(), Pass::named(name.0));
         match self.stages.last_mut() {
-            Some(Stage::Functions(flags, passes)) if early != Early::REVISIT => {
-                *flags |= early;
+            Some(Stage::Functions(flags, passes)) if steps != Steps::REVISIT => {
+                *flags |= steps;
                 passes.extend(pass);
             }
-            _ => self.stages.push(Stage::Functions(early, pass.into_iter().collect())),
+            _ => self.stages.push(Stage::Functions(steps, pass.into_iter().collect())),
         }
     }
 
@@ -171,15 +171,15 @@ impl Pipeline {
     }
 
     pub(crate) fn without(mut self, names: &[PassName]) -> Pipeline {
-        let skipped_early: Early = names.iter().map(|name| name.early()).collect();
+        let skipped_steps: Steps = names.iter().map(|name| name.steps()).collect();
         self.stages.retain_mut(|stage| match stage {
             Stage::Module(pass) => !names.contains(&PassName(pass.name)),
             // A second trip is skipped as a whole.
-            Stage::Functions(early, _) if (*early & skipped_early).contains(Early::REVISIT) => {
+            Stage::Functions(steps, _) if (*steps & skipped_steps).contains(Steps::REVISIT) => {
                 false
             }
-            Stage::Functions(early, passes) => {
-                *early -= skipped_early;
+            Stage::Functions(steps, passes) => {
+                *steps -= skipped_steps;
                 passes.retain(|pass| !names.contains(&PassName(pass.name)));
                 true
             }
@@ -207,8 +207,8 @@ impl PassName {
         MODULE_PASSES.iter().find(|pass| pass.name == self.0)
     }
 
-    fn early(self) -> Early {
-        EARLY_PASSES.iter().find(|row| row.0 == self.0).map_or(Early::empty(), |row| row.1)
+    fn steps(self) -> Steps {
+        STEP_PASSES.iter().find(|row| row.0 == self.0).map_or(Steps::empty(), |row| row.1)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writes addresses as C does: `p[i]`, `p->field`, a member of an object, or a literal.
 
 use super::Program;
+use super::integers::{self, Number};
 use super::members::{Form, Layout, Member};
 use super::place::{Owner, Place};
 use super::strings::{quote, text_at};
@@ -9,12 +10,12 @@ use super::ty::{Int, Pointee, Ty};
 use crate::unit::Definition;
 
 /// An `int` index may be this far from its variable without being widened first.
-const NEAR: i64 = 4096;
+pub(super) const NEAR: u64 = 4096;
 
-/// Bytes from a pointer: `constant + scale * term + ...`, where each term reads as signed.
+/// Bytes from a pointer: `constant + scale * term + ...`.
 #[derive(Clone, Default)]
 pub(super) struct Distance {
-    pub terms: Vec<(Expr, i64)>,
+    pub terms: Vec<(Number, i64)>,
     pub constant: i64,
 }
 
@@ -35,55 +36,39 @@ impl Distance {
             .all(|n| n % i64::from(size) == 0)
     }
 
-    /// Appends the distance, in elements of `size` bytes, to a pointer or to nothing.
-    fn added_to(mut self, mut sum: Option<Expr>, size: u32) -> Option<Expr> {
+    /// The distance in elements of `size` bytes, unless it is zero.
+    fn index(mut self, size: u32) -> Option<Expr> {
         self.terms.sort_by_key(|term| term.1 < 0);
-        let (size, is_pointer) = (i64::from(size), sum.is_some());
+        let (size, whole) = (i64::from(size), Int::I64.with_sign(false));
         let constant = self.constant / size;
-        // Adding the terms to a pointer one at a time could leave its object on the way.
-        if is_pointer && self.terms.len() + usize::from(constant != 0) > 1 {
-            let (pointer, index) = (sum?, self.added_to(None, size as u32)?);
-            let ty = pointer.ty;
-            return Some(pointer.binary(Binary::Add, index, ty));
+        if let [(term, scale)] = &self.terms[..]
+            && (*scale, term.expr.ty) == (size, Ty::INT)
+            && (1..NEAR).contains(&constant.unsigned_abs())
+        {
+            let op = if constant < 0 { Binary::Sub } else { Binary::Add };
+            return Some(term.expr.clone().binary(op, Expr::int(constant.abs().into()), Ty::INT));
         }
-        let is_alone = self.terms.len() == 1 && (-NEAR..NEAR).contains(&constant);
-        let constant =
-            (constant != 0).then(|| (Expr::int(constant.unsigned_abs().into()), constant.signum()));
         let terms = self.terms.into_iter().map(|(term, scale)| (term, scale / size));
-        for (term, scale) in terms.chain(constant) {
-            let stays_narrow = term.ty.int().is_some_and(|int| int.is_signed || int.bytes < 4)
-                || self.constant >= 0;
-            let is_operand = scale.unsigned_abs() == 1
-                && (sum.is_some() || (scale == 1 && is_alone && stays_narrow));
-            let is_small = term.ty.size() < 4 && scale.unsigned_abs() < NEAR as u64;
-            let is_signed = term.ty == Int::I64.into();
-            let is_safe = is_operand
-                && (term.ty != Ty::U64
-                    || is_pointer
-                    || self.constant >= 0 && is_alone
-                    || term.number().is_some());
-            let mut term = if is_safe || is_signed || (is_small && is_alone) {
-                term
-            } else {
-                term.cast(Int::I64.into())
-            };
-            if scale.unsigned_abs() != 1 {
-                term = term.binary(
-                    Binary::Mul,
-                    Expr::int(scale.unsigned_abs().into()),
-                    Int::I64.into(),
-                );
+        let constant = (constant != 0).then(|| (Number::constant(constant, whole), 1));
+        // No distance within an object overflows.
+        integers::total(terms.chain(constant), true).map(|total| total.read(true))
+    }
+
+    /// A pointer moved by the distance, which is a multiple of the `size` that it points to.
+    fn added_to(mut self, pointer: Expr, size: u32) -> Expr {
+        let ty = pointer.ty;
+        let goes_back = match &mut self.terms[..] {
+            [] => &mut self.constant,
+            [(_, scale)] if self.constant == 0 => scale,
+            _ => {
+                let index = Box::new(self.index(size).expect("there are terms"));
+                let element = Expr { ty: Ty::Void, kind: Kind::Index(Box::new(pointer), index) };
+                return element.unary(Unary::AddressOf, ty);
             }
-            sum = Some(match sum {
-                None if scale < 0 => term.unary(Unary::Negate, Int::I64.into()),
-                None => term,
-                Some(sum) => {
-                    let ty = sum.ty;
-                    sum.binary(if scale < 0 { Binary::Sub } else { Binary::Add }, term, ty)
-                }
-            });
-        }
-        sum
+        };
+        let op = if *goes_back < 0 { Binary::Sub } else { Binary::Add };
+        *goes_back = goes_back.wrapping_abs();
+        self.index(size).into_iter().fold(pointer, |pointer, index| pointer.binary(op, index, ty))
     }
 }
 
@@ -110,7 +95,9 @@ impl<'a> Pointers<'a> {
 
     /// The text at a place that is a literal in every use.
     pub fn literal(&self, place: Place) -> Option<Expr> {
-        self.text(place).filter(|_| self.layout(place.owner).literals.contains(&place.offset))
+        let start = *self.layout(place.owner).literals.get(&place.offset)?;
+        let whole = self.text(Place { offset: start, ..place })?;
+        Some(Distance::of((place.offset - start).into()).added_to(whole, 1))
     }
 
     /// The variable that a place is the start of.
@@ -155,8 +142,7 @@ impl<'a> Pointers<'a> {
             // Pointer arithmetic may not leave its object.
             _ => {
                 let number = self.whole(place.owner).cast(Ty::U64);
-                let moved = Distance::of(place.offset.into()).added_to(Some(number), 1);
-                (moved.expect("there is a start").cast(Ty::TEXT), place.offset)
+                (Distance::of(place.offset.into()).added_to(number, 1).cast(Ty::TEXT), place.offset)
             }
         };
         distance.constant = distance.constant.wrapping_add(i64::from(place.offset - start));
@@ -220,7 +206,7 @@ impl<'a> Pointers<'a> {
             return field.unary(Unary::AddressOf, ty);
         }
         let (ty, size) = types.into_iter().find_map(fits).unwrap_or((Ty::TEXT, 1));
-        distance.added_to(Some(base.cast(ty)), size).expect("there is a start")
+        distance.added_to(base.cast(ty), size)
     }
 
     /// The type of the field of a struct that starts there.
@@ -242,7 +228,7 @@ impl<'a> Pointers<'a> {
         let offset =
             size.map_or(distance.constant, |size| distance.constant.rem_euclid(size.into()));
         distance.constant -= offset;
-        let it = match distance.added_to(None, size.unwrap_or(1)) {
+        let it = match distance.index(size.unwrap_or(1)) {
             Some(index) => {
                 Expr { ty: Ty::Void, kind: Kind::Index(Box::new(base), Box::new(index)) }
             }
@@ -264,7 +250,7 @@ impl<'a> Pointers<'a> {
         let is_element =
             own.is_some() || !distance.terms.is_empty() && self.field(&base, &distance).is_none();
         if is_element && distance.is_multiple_of(ty.size()) && (is_array || !distance.is_zero()) {
-            let index = distance.added_to(None, ty.size()).unwrap_or(Expr::int(0));
+            let index = distance.index(ty.size()).unwrap_or(Expr::int(0));
             return Expr { ty, kind: Kind::Index(Box::new(base.cast(pointer)), Box::new(index)) };
         }
         self.pointer(base, distance, Ty::TEXT).cast(pointer).unary(Unary::Deref, ty)

@@ -117,7 +117,16 @@ pub(super) fn declarator(layout: &Layout, pieces: &[Piece], tag: Option<&str>) -
     let declarator = match (pieces, tag) {
         ([piece], _) if layout.is_plain => piece.declare(name),
         (_, Some(tag)) => format!("struct {tag} {name}"),
-        _ => format!("struct RECORD {{ {} }} {name}", fields(pieces).collect::<Vec<_>>().join(" ")),
+        _ if pieces.iter().all(|piece| piece.is_array) => format!("char {name}[{}]", layout.size),
+        _ => {
+            // A frame's arrays have no first contents, and so need no fields of their own.
+            let field = |run: &[Piece]| match run {
+                [scalar] if !scalar.is_array => scalar.declare(&scalar.name) + "; ",
+                _ => format!("u8 _{}[{}]; ", run[0].bytes.start, run[run.len() - 1].bytes.end - run[0].bytes.start),
+            };
+            let fields: String = pieces.chunk_by(|a, b| a.is_array && b.is_array).map(field).collect();
+            format!("struct RECORD {{ {fields}}} {name}")
+        }
     };
     match layout.align.max(if layout.is_plain { natural.min(8) } else { 1 }) {
         0 | 1 => declarator,

@@ -155,7 +155,12 @@ impl Matcher<'_> {
 
     fn unsigned(&self, value: Value) -> Option<Division> {
         let scaled = self.scaled(value, false, MAX_DEPTH)?;
-        Some(Division { op: I32DivU, x: scaled.x, divisor: self.divisor(scaled)? })
+        let (mut x, mut divisor) = (scaled.x, self.divisor(scaled)?);
+        // An even divisor may be split into a shift and an odd one.
+        if let Some((whole, by)) = self.shifted(x, I32ShrU).filter(|&(_, by)| by < 16 && divisor < 1 << 15) {
+            (x, divisor) = (whole, divisor << by);
+        }
+        Some(Division { op: I32DivU, x, divisor })
     }
 
     /// The value whose sign `value` spreads or isolates, by the right shift `op`.

@@ -1,6 +1,6 @@
 //! Turns the values of a function into C expressions.
 
-use super::access::{Distance, Pointers};
+use super::access::{Distance, NEAR, Pointers};
 use super::fold::Role;
 use super::integers::{self, Number};
 use super::place::{Owner, place_of};
@@ -20,6 +20,8 @@ use phial_passes::narrow;
 
 /// The most of a text that a comment shows.
 const MAX_SHOWN: usize = 60;
+/// The parameters of libc that are characters, though their type is `int`.
+const CHARACTERS: [(&str, usize); 8] = [("strchr", 1), ("strrchr", 1), ("strchrnul", 1), ("memchr", 1), ("memset", 1), ("putchar", 0), ("putc", 0), ("fputc", 0)];
 
 pub(super) struct Translator<'a> {
     pub pointers: Pointers<'a>,
@@ -66,7 +68,12 @@ impl Translator<'_> {
     }
 
     /// A use that asks only whether a value is not zero.
-    pub fn condition(&mut self, value: Value) -> Expr {
+    pub fn condition(&mut self, mut value: Value) -> Expr {
+        if let (I32Ne | I64Ne, Role::Inline, &[x, zero]) = (self.f[value].op, self.roles[value], self.f.args(value))
+            && self.f.number(zero) == Some(0)
+        {
+            value = x;
+        }
         let expr = self.operand(value);
         let is_flag =
             self.procedure.ranges.of[value].hi == 1 && self.procedure.ranges.of[value].lo == 0;
@@ -197,6 +204,9 @@ impl Translator<'_> {
             let zero = Expr::int(0).assigned(x.ty);
             return x.binary(Binary::Ne, zero, Ty::INT);
         }
+        if let Some(between) = self.between(op, a, b) {
+            return between;
+        }
         let (x, y) = (self.operand(a), self.operand(b));
         if let (Some(p), Some(q), None | Some(false)) = (x.ty.pointee(), y.ty.pointee(), is_signed)
         {
@@ -212,7 +222,7 @@ impl Translator<'_> {
         };
         let mut op = binary(op);
         if let (Binary::Le | Binary::Gt, Some(c @ ..0x7fff_ffff)) = (op, integer(self.f, b))
-            && is_rounder(c)
+            && (is_rounder(c) || op == Binary::Le && self.f[a].op == Phi)
             && !x.is_byte()
         {
             (op, y) = (
@@ -223,11 +233,34 @@ impl Translator<'_> {
         integers::compare(op, x, y, is_signed)
     }
 
+    /// `x >= lo && x <= hi`, which compilers make one unsigned comparison of.
+    fn between(&mut self, op: Op, mut a: Value, b: Value) -> Option<Expr> {
+        let (f, is_inline) = (self.f, |value: Value| self.roles[value] == Role::Inline);
+        let count = integer(f, b).filter(|&c| (1..1 << 30).contains(&c))? + i64::from(matches!(op, I32LeU | I32GtU));
+        let is_byte = is_inline(a) && f[a].op == I32And && integer(f, f.args(a)[1]) == Some(0xff);
+        a = if is_byte { f.args(a)[0] } else { a };
+        let (step @ (I32Add | I32Sub), &[x, by]) = (narrow(f[a].op), f.args(a)) else { return None };
+        let lo = integer(f, by)?.checked_mul(if step == I32Add { -1 } else { 1 })?;
+        let (lo, limit) = if is_byte { (lo & 0xff, 128) } else { (lo, 1 << 30) };
+        let is_narrow = self.procedure.ranges.of[x].within(super::ranges::Range::new(-128, 255));
+        let fits = (1..limit).contains(&lo) && lo + count <= limit && (is_narrow || !is_byte);
+        (matches!(op, I32LtU | I32LeU | I32GtU | I32GeU) && fits && is_inline(a) && !is_inline(x)).then_some(())?;
+        let x = self.number(x);
+        let is_signed = Some(x.expr.ty.int().is_some_and(|int| int.promoted().is_signed));
+        let [above, below] = [(Binary::Ge, lo), (Binary::Le, lo + count - 1)]
+            .map(|(op, bound)| integers::compare(op, x.clone(), Number::constant(bound, x.whole), is_signed));
+        let inside = above.binary(Binary::AndAlso, below, Ty::INT);
+        Some(if matches!(op, I32LtU | I32LeU) { inside } else { inside.negated() })
+    }
+
     fn select(&mut self, value: Value) -> Expr {
         let (&[a, b, test], ty) = (self.f.args(value), self.procedure.types[value]) else {
             unreachable!("a select has three operands")
         };
-        let test = self.condition(test);
+        let (test, a, b) = match self.condition(test) {
+            Expr { kind: Kind::Unary(Unary::Not, test), .. } => (*test, b, a),
+            test => (test, a, b),
+        };
         let (a, b, ty) = if ty.int().is_some() {
             let (a, b) = integers::alike(self.number(a), self.number(b));
             let common = a.expr.ty.int().zip(b.expr.ty.int()).map(|(a, b)| a.common(b).into());
@@ -288,35 +321,19 @@ impl Translator<'_> {
     /// An address as a pointer and a distance from it.
     fn locate(&mut self, sum: &Sum) -> (Expr, Distance) {
         let Some(base) = self.base(sum) else {
-            let whole = Int::of(Type::I64, false);
-            let mut total: Option<Number> = None;
-            let constant = (sum.constant != 0 || sum.terms.is_empty())
-                .then(|| (Number::constant(sum.constant, whole), 1));
-            let terms: Vec<_> =
-                sum.terms.iter().map(|&(term, scale)| (self.number(term), scale)).collect();
-            for (mut term, scale) in terms.into_iter().chain(constant) {
-                let number = |expr| Number { expr, range: super::ranges::Range::signed(64), whole };
-                let is_subtracted = scale < 0 && total.is_some();
-                let scale = if is_subtracted { scale.wrapping_neg() } else { scale };
-                if scale != 1 {
-                    term = number(integers::wrapping(
-                        Binary::Mul,
-                        term,
-                        Number::constant(scale, whole),
-                        None,
-                    ));
-                }
-                let op = if is_subtracted { Binary::Sub } else { Binary::Add };
-                total = Some(match total {
-                    Some(total) => number(integers::wrapping(op, total, term, None)),
-                    None => term,
-                });
+            let mut terms: Vec<_> = sum.terms.iter().map(|&(term, scale)| (self.number(term), scale)).collect();
+            if sum.constant != 0 || terms.is_empty() {
+                terms.push((Number::constant(sum.constant, Int::of(Type::I64, false)), 1));
             }
-            return (total.expect("there is a term").expr.cast(Ty::TEXT), Distance::default());
+            let total = integers::total(terms.into_iter(), false).expect("there is a term");
+            return (total.expr.cast(Ty::TEXT), Distance::default());
         };
-        let indices = sum.terms.iter().filter(|term| term.0 != base);
-        let terms = indices.map(|&(term, scale)| (self.number(term).read(true), scale)).collect();
-        let distance = Distance { terms, constant: sum.constant };
+        let mut distance = Distance::of(sum.constant);
+        for &(term, scale) in sum.terms.iter().filter(|term| term.0 != base) {
+            let (index, by) = self.index(term);
+            distance.terms.push((index, scale));
+            distance.constant = distance.constant.wrapping_add(by.wrapping_mul(scale));
+        }
         match place_of(self.f, base) {
             Some(place) => {
                 self.refer(place.owner);
@@ -334,6 +351,22 @@ impl Translator<'_> {
                 )
             }
         }
+    }
+
+    /// An index as a number and a constant. An `int` index is never so near the end of its range
+    /// that a small step wraps it.
+    fn index(&mut self, term: Value) -> (Number, i64) {
+        let (f, is_inline) = (self.f, |value: Value| self.roles[value] == Role::Inline);
+        if let (I64ExtendI32S, &[step]) = (f[term].op, f.args(term))
+            && let (op @ (I32Add | I32Sub), &[x, by]) = (f[step].op, f.args(step))
+            && let Some(by) = integer(f, by).filter(|by| by.unsigned_abs() < NEAR)
+            && is_inline(term)
+            && is_inline(step)
+        {
+            let (x, whole) = (self.number(x), Int::of(Type::I64, false));
+            return (Number { range: x.range, expr: x.read(true), whole }, if op == I32Add { by } else { -by });
+        }
+        (self.number(term), 0)
     }
 
     fn refer(&mut self, owner: Owner) {
@@ -430,8 +463,13 @@ impl Translator<'_> {
             let expr = match prototype.params.get(i) {
                 Some(&ty) => expr.assigned(ty),
                 None if expr.ty.int().is_some() => self.as_number(arg, expr).widened(),
-                None => expr,
+                None => match expr.kind {
+                    Kind::Cast(single, _) if single.ty == Ty::Float(4) => *single,
+                    _ => expr,
+                },
             };
+            let is_character = matches!(&callee.kind, Kind::Atom(name) if CHARACTERS.contains(&(name.as_str(), i)));
+            let expr = if is_character { expr.written_as(Notation::Character) } else { expr };
             written.push(self.explained(expr));
         }
         callee.call(written, prototype.result)

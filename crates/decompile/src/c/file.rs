@@ -307,6 +307,10 @@ impl<'a> File<'a> {
             parts.insert(symbol, text);
         }
 
+        let mut parts = Vec::from_iter(parts);
+        parts.sort_by_key(|&(symbol, _)| {
+            (!is_imported(unit.symbols[symbol].linkage), unit.symbols[symbol].signature().is_some())
+        });
         let mut types = PRELUDE.to_owned();
         if unit.linear_memory.is_some() {
             for ty in ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "v128"] {
@@ -321,7 +325,7 @@ impl<'a> File<'a> {
         types.extend(operators.contains(&phial_ir::Op::VaStart).then_some(VA_START));
         let routines: String =
             operators.into_iter().filter_map(runtime::definition).map(|it| it.source).collect();
-        let (structs, declarations): (_, String) = (self.structs(), parts.into_values().collect());
+        let (structs, declarations): (_, String) = (self.structs(), parts.into_iter().map(|part| part.1).collect());
         let head =
             [&types, &routines, &structs, &unit.prologue, &declarations, &helpers, &self.data];
         let head: Vec<_> = head

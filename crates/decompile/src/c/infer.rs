@@ -34,9 +34,16 @@ pub(super) struct Usage {
     pub is_passed: bool,
     /// It is compared, indexed or computed with.
     pub is_computed: bool,
+    /// The first and the last function that passes it on. Data counts as function 0.
+    pub passers: [usize; 2],
 }
 
 impl Usage {
+    fn pass(&mut self, function: usize) {
+        self.is_passed = true;
+        self.passers = [self.passers[0].min(function), function];
+    }
+
     pub fn is_taken(&self) -> bool {
         self.is_passed || self.is_computed
     }
@@ -96,7 +103,7 @@ impl<'a> Inference<'a> {
                 for pointer in &object.pointers {
                     let place =
                         Place { owner: Owner::Symbol(pointer.target), offset: pointer.addend };
-                    this.usage(place).0.is_passed = true;
+                    this.usage(place).0.pass(0);
                 }
             }
         }
@@ -141,7 +148,7 @@ impl<'a> Inference<'a> {
             let class = self.classes.fresh();
             self.classes[class].is_pointer = true;
             let [is_loaded, is_stored, is_passed, is_computed] = [false; 4];
-            Usage { class, direct: None, is_loaded, is_stored, is_passed, is_computed }
+            Usage { class, direct: None, is_loaded, is_stored, is_passed, is_computed, passers: [usize::MAX, 0] }
         });
         (usage, i64::from(offset - start))
     }
@@ -279,10 +286,10 @@ impl Gatherer<'_, '_> {
             I32Eq | I32Ne | I32LtU | I32LeU | I32GtU | I32GeU | I32LtS | I32LeS | I32GtS
             | I32GeS => self.comparison(value, op),
             _ if let Some(cell) = Ty::accessed(op) => self.access(value, cell),
-            I32DivS | I32RemS => args.iter().chain([&value]).for_each(|&v| self.number(v, 2)),
-            I32DivU | I32RemU => args.iter().chain([&value]).for_each(|&v| self.number(v, -2)),
-            I32ShrS | I64ExtendI32S => [args[0], value].into_iter().for_each(|v| self.number(v, 2)),
-            I32ShrU => [args[0], value].into_iter().for_each(|v| self.number(v, -2)),
+            I32DivS | I32RemS => args.iter().chain([&value]).for_each(|&v| self.number(v, 3)),
+            I32DivU | I32RemU => args.iter().chain([&value]).for_each(|&v| self.number(v, -3)),
+            I32ShrS | I64ExtendI32S => [args[0], value].into_iter().for_each(|v| self.number(v, 3)),
+            I32ShrU => [args[0], value].into_iter().for_each(|v| self.number(v, -3)),
             I64ExtendI32U => {
                 self.number(args[0], -1);
                 self.number(value, 0);
@@ -307,11 +314,12 @@ impl Gatherer<'_, '_> {
             let is_text = matches!(op, Call | CallIndirect)
                 && self.procedure.argument(self.all.unit, user, i) == Some(Kind::Text);
             let is_constant = matches!(place.owner, Owner::Symbol(symbol) if super::strings::text_at(self.all.unit, symbol, place.offset).is_some());
-            let usage = self.all.usage(place).0;
+            let (function, usage) = (self.all.frames.len(), self.all.usage(place).0);
             match op {
                 _ if is_text && is_constant => {}
-                Call | CallIndirect | Return | Phi | Select => usage.is_passed = true,
-                _ if Ty::accessed(op).is_some() => usage.is_passed |= i == 1,
+                Call | CallIndirect | Return | Phi | Select => usage.pass(function),
+                _ if Ty::accessed(op).is_some() && i == 0 => {}
+                _ if Ty::accessed(op).is_some() => usage.pass(function),
                 _ => usage.is_computed = true,
             }
         }
@@ -370,8 +378,8 @@ impl Gatherer<'_, '_> {
         for side in [a, b] {
             match op {
                 I32Eq | I32Ne => {}
-                I32LtU | I32LeU | I32GtU | I32GeU => self.vote(side, -2),
-                _ => self.number(side, 2),
+                I32LtU | I32LeU | I32GtU | I32GeU => self.vote(side, -3),
+                _ => self.number(side, 3),
             }
         }
     }
@@ -379,11 +387,7 @@ impl Gatherer<'_, '_> {
     fn arithmetic(&mut self, value: Value, op: Op) {
         let (f, &[a, b]) = (self.f, self.f.args(value)) else { return };
         if !self.procedure.ranges.is_exact[value] {
-            // A constant takes a suffix, which is less noise than a cast.
-            let cost = if integer(f, b).is_some() { 0 } else { -1 };
-            [(a, cost), (b, cost), (value, -1)]
-                .into_iter()
-                .for_each(|(v, cost)| self.vote(v, cost));
+            [a, b].into_iter().for_each(|operand| self.vote(operand, -1));
         }
         if matches!(op, I32Mul | I32Shl) {
             [a, b, value].into_iter().for_each(|v| self.number(v, 0));

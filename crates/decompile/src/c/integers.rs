@@ -8,6 +8,7 @@
 use super::ranges::Range;
 use super::syntax::{Binary, Expr, Kind, Notation, Unary};
 use super::ty::{Int, Ty};
+use phial_ir::Type;
 
 /// An integer of the IR.
 #[derive(Clone)]
@@ -93,12 +94,13 @@ fn convert(mut a: Number, mut b: Number, wanted: Int) -> (Number, Number) {
     if is_wrong(&b) {
         b = b.cast(wanted);
     }
-    let is_cast = |n: &Number| matches!(n.expr.kind, Kind::Int(..) | Kind::Cast(..));
+    let is_wide = |n: &Number| n.int().bytes >= wanted.bytes;
+    let is_cast = |n: &Number| matches!(n.expr.kind, Kind::Cast(..)) && is_wide(n);
+    // A cast that is there already changes for free. One on the right leaves room for `+=`.
+    let is_right = b.expr.number().is_some() || is_cast(&b) || (is_wide(&b) && matches!(a.expr.kind, Kind::Local(_)));
     match a.int().common(b.int()) == wanted {
         true => (a, b),
-        false if is_cast(&b) && (b.int().bytes >= wanted.bytes || b.expr.number().is_some()) => {
-            (a, b.cast(wanted))
-        }
+        false if is_right && !is_cast(&a) => (a, b.cast(wanted)),
         false => (a.cast(wanted), b),
     }
 }
@@ -187,6 +189,31 @@ pub(super) fn wrapping(mut op: Binary, a: Number, mut b: Number, bounds: Option<
         return b.expr.unary(Unary::Negate, int.into());
     }
     join(op, if is_right { (a, b) } else { convert(a, b, whole.with_sign(bounds.is_some())) })
+}
+
+/// The sum of 64-bit terms, each times its scale. `is_exact` promises that none of it overflows.
+pub(super) fn total(terms: impl Iterator<Item = (Number, i64)>, is_exact: bool) -> Option<Number> {
+    let apply = |op: Binary, a: Number, b: Number| {
+        let arithmetic: fn(i128, i128) -> i128 = match op {
+            Binary::Add => |a, b| a + b,
+            Binary::Sub => |a, b| a - b,
+            _ => |a, b| a * b,
+        };
+        let (all, whole) = (Range::signed(64), a.whole);
+        let bounds = a.range.combine(b.range, Type::I64, arithmetic).or(is_exact.then_some(all));
+        Number { expr: wrapping(op, a, b, bounds), range: bounds.unwrap_or(all), whole }
+    };
+    terms.fold(None, |total, (term, scale)| {
+        let (whole, op) = (term.whole, if scale < 0 { Binary::Sub } else { Binary::Add });
+        let term = match scale.wrapping_abs() {
+            1 => term,
+            scale => apply(Binary::Mul, term, Number::constant(scale, whole)),
+        };
+        Some(match total {
+            None if op == Binary::Add => term,
+            total => apply(op, total.unwrap_or(Number::constant(0, whole)), term),
+        })
+    })
 }
 
 /// `&`, `|` or `^`.

@@ -7,9 +7,10 @@
 use super::classes::{Class, Classes, Field};
 use super::infer::{Usage, Usages};
 use super::shapes::Shapes;
+use super::strings::text_in;
 use super::ty::{Int, Pointee, Ty};
 use crate::unit::Object;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 /// A part of an object or an area.
 #[derive(Clone, Debug)]
@@ -44,21 +45,21 @@ pub(super) struct Layout {
     /// Its one member fills it, and is declared as a variable of its own.
     pub is_plain: bool,
     pub is_thread_local: bool,
-    /// The offsets that are written as string literals.
-    pub literals: FxHashSet<i32>,
+    /// The offsets that are written as string literals, each with where its literal starts.
+    pub literals: FxHashMap<i32, i32>,
 }
 
 /// Finds the members. A frame is given as an object with no contents.
 pub(super) fn divide(
     object: &Object,
     usages: &Usages,
-    literals: &FxHashSet<i32>,
+    literals: &FxHashMap<i32, i32>,
     is_frame: bool,
     classes: &mut Classes,
 ) -> Vec<Member<Draft>> {
     let labelled = object.labels.iter().map(|label| (label.offset, Some(label)));
     let is_member = |&(&offset, usage): &(&i32, &Usage)| {
-        (usage.direct.is_some() || usage.is_taken() && !literals.contains(&offset))
+        (usage.direct.is_some() || usage.is_taken() && !literals.contains_key(&offset))
             && (offset as u32) < object.size
             && object.label_at(offset as u32).is_none()
     };
@@ -117,6 +118,15 @@ pub(super) fn divide(
         }
         if matches!(member.form, Draft::Array(_)) && member.name.is_empty() {
             member.size = end - member.offset;
+            let text = text_in(object, member.offset as i32).filter(|text| text.len() > 3);
+            member.size = text.map_or(member.size, |text| member.size.min(text.len() as u32 + 1));
+        }
+        // Equal stores that fill in what is lent out make it an array.
+        if let (Draft::Array(Some(class)), true) = (member.form, is_frame) {
+            let cells: Vec<Ty> = classes[class].scalars().map(|(_, cell)| cell).collect();
+            if cells.len() > 4 && cells.iter().all(|&cell| cell == cells[0]) {
+                classes.add_stride(class, cells[0].size().into());
+            }
         }
         end = member.offset;
     }

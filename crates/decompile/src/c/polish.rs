@@ -26,6 +26,16 @@ fn tidy(stmts: &mut Vec<Stmt>, is_labelled: &Table<Block, bool>) {
             other => stmts.push(other),
         }
     }
+    // The short way out goes first, and the rest needs no nesting.
+    while let [.., Stmt::If(_, then, otherwise), Stmt::Return(_)] = &stmts[..]
+        && otherwise.is_empty()
+        && !falls_through(then)
+        && lines(then) > 2
+        && let (Some(exit), Some(Stmt::If(test, then, _))) = (stmts.pop(), stmts.pop())
+    {
+        stmts.push(Stmt::If(test.negated(), vec![exit], Vec::new()));
+        stmts.extend(then);
+    }
 }
 
 /// Removes a jump that goes where running off the end would.
@@ -54,6 +64,14 @@ fn lines(stmts: &[Stmt]) -> usize {
 
 /// Appends the best form of an `if`.
 fn branch(out: &mut Vec<Stmt>, mut test: Expr, mut then: Vec<Stmt>, mut otherwise: Vec<Stmt>) {
+    let mut tail = Vec::new();
+    while matches!(then.last(), Some(Stmt::Expr(_))) && then.last() == otherwise.last() {
+        tail.extend(then.pop().and(otherwise.pop()));
+    }
+    if !tail.is_empty() {
+        branch(out, test, then, otherwise);
+        return out.extend(tail.into_iter().rev());
+    }
     let is_chain = |arm: &[Stmt]| matches!(arm, [Stmt::If(..)]);
     let swaps = match (falls_through(&then), falls_through(&otherwise)) {
         _ if then.is_empty() || otherwise.is_empty() => then.is_empty(),

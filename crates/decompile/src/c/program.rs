@@ -33,7 +33,7 @@ pub(super) struct Procedure {
 }
 
 impl Procedure {
-    pub fn new(symbol: Symbol, body: Body) -> Procedure {
+    pub fn new(symbol: Symbol, body: Body, unit: &Unit) -> Procedure {
         use Op::*;
         let f = &body.function;
         let (mut needs_sign, mut joins_bits) = (f.value_table(false), f.value_table(false));
@@ -47,7 +47,7 @@ impl Procedure {
                 joins_bits[arg] |= matches!(op, I32And | I32Or | I32Xor);
             }
         }
-        let ranges = Ranges::new(f, &DomTree::new(f));
+        let ranges = Ranges::new(f, &DomTree::new(f), unit);
         Procedure {
             symbol,
             body,
@@ -144,7 +144,7 @@ impl<'a> Program<'a> {
                 let object =
                     Object { size: area.size.max(1), align: area.align, ..Object::default() };
                 let drafts =
-                    members::divide(&object, usages, &FxHashSet::default(), true, &mut classes);
+                    members::divide(&object, usages, &Default::default(), true, &mut classes);
                 areas.push((object, drafts, usages.is_empty()));
             }
         }

@@ -2,9 +2,10 @@
 //! cannot overflow.
 
 use super::sum::{integer, width};
+use crate::unit::{Linkage, Symbol, Unit};
 use phial_ir::Op::*;
 use phial_ir::analysis::DomTree;
-use phial_ir::{Block, Edge, Function, Table, Type, Value};
+use phial_ir::{Block, Edge, Function, Inst, Table, Type, Value};
 use phial_passes::narrow;
 
 /// How many dominators are searched for a test of a value.
@@ -50,7 +51,7 @@ impl Range {
     }
 
     /// The results of a monotonic operator, if none overflows `ty`.
-    fn combine(self, other: Range, ty: Type, op: fn(i128, i128) -> i128) -> Option<Range> {
+    pub fn combine(self, other: Range, ty: Type, op: fn(i128, i128) -> i128) -> Option<Range> {
         let corners = [self.lo, self.hi].map(|a| [other.lo, other.hi].map(|b| op(a as _, b as _)));
         let corners = corners.as_flattened().iter().copied();
         let (lo, hi) = (corners.clone().min()?, corners.max()?);
@@ -75,7 +76,7 @@ struct Solver<'a> {
 }
 
 impl Ranges {
-    pub fn new(f: &Function, doms: &DomTree) -> Ranges {
+    pub fn new(f: &Function, doms: &DomTree, unit: &Unit) -> Ranges {
         let start =
             |value| integer(f, value).map_or(Range::full(f[value].ty), |c| Range::new(c, c));
         let of = (0..f.value_count() as u32).map(Value::from_u32).map(start).collect();
@@ -85,6 +86,7 @@ impl Ranges {
             for value in f.values(block).filter(|&value| f[value].ty.is_int()) {
                 let range = match f[value].op {
                     Phi => solver.phi(value, block),
+                    Call if gives_length(unit, &f[value]) => Some(Range::unsigned(62)),
                     _ => solver.arithmetic(value, block).or_else(|| solver.other(value)),
                 };
                 solver.ranges.of[value] = range.unwrap_or(solver.ranges.of[value]);
@@ -227,6 +229,14 @@ impl Solver<'_> {
         };
         Some(Range::new(lo.max(range.lo), hi.min(range.hi))).filter(|range| range.lo <= range.hi)
     }
+}
+
+/// Whether a call is to a function of libc that counts the bytes of an object.
+fn gives_length(unit: &Unit, call: &Inst) -> bool {
+    let callee = &unit.symbols[Symbol::from_u32(call.index())];
+    call.ty == Type::I64
+        && callee.linkage == Linkage::Imported
+        && matches!(&callee.name[..], "strlen" | "strnlen" | "strspn" | "strcspn")
 }
 
 /// Whether an operator gives a truth value.

@@ -2,6 +2,7 @@
 
 use super::sum::integer;
 use phial_ir::Op::*;
+use phial_ir::analysis::Analyses;
 use phial_ir::{Block, Edge, Function, Inst, Table, Value};
 use phial_passes::narrow;
 use rustc_hash::FxHashMap;
@@ -139,25 +140,63 @@ fn own_constants(f: &mut Function, make: impl FnOnce(&mut Function) -> Vec<Value
     insts
 }
 
+/// Puts on the left of each comparison the operand that changes more often.
+pub(super) fn order_comparisons(f: &mut Function, analyses: &Analyses) {
+    let (loops, homes) = (analyses.loops(f), f.homes());
+    for block in f.blocks() {
+        for value in f[block].insts.clone() {
+            let info = f[value].op.info();
+            let (Some(_), Some(swapped), &[a, b]) = (info.negated, info.swapped, f.args(value)) else {
+                continue;
+            };
+            let rank = |x: Value| (!f.args(x).is_empty()).then(|| loops.depth(homes[x]));
+            if rank(a) < rank(b) {
+                f.replace(value, Inst::plain(swapped), &[b, a]);
+            }
+        }
+    }
+}
+
 /// Moves each update of a loop's variable down to its first use, so that the old value is dead by
 /// then and both can have one name.
 pub(super) fn sink_updates(f: &mut Function) {
-    let mut is_waiting: Table<Value, bool> = f.value_table(false);
-    let mut feeds_phi = f.value_table(false);
-    for &phi in f.blocks().flat_map(|block| &f[block].phis) {
-        f.args(phi).iter().for_each(|&arg| feeds_phi[arg] = true);
+    let (uses, homes) = (f.use_counts(), f.homes());
+    let mut is_update = f.value_table(false);
+    let mut late = Vec::new();
+    for block in f.blocks() {
+        for &phi in &f[block].phis {
+            for (&edge, &arg) in f.preds(block).iter().zip(f.args(phi)) {
+                let is_pure = f[arg].effects.is_empty() && !matches!(f[arg].op, Phi | Pick);
+                if !is_pure || !f.args(arg).contains(&phi) {
+                    continue;
+                }
+                is_update[arg] = true;
+                let is_simple = f.args(arg).iter().all(|&x| x == phi || uses[x] > 1 || f.args(x).is_empty());
+                let is_tested = |&test: &Value| test == phi || f.args(test).contains(&phi);
+                let is_needed = f.args(f.terminator(edge.block)).iter().any(is_tested);
+                if uses[arg] == 1 && is_simple && (is_needed || homes[arg] != edge.block) {
+                    late.push((arg, edge, is_needed));
+                }
+            }
+        }
     }
+    let mut is_waiting: Table<Value, bool> = f.value_table(false);
+    late.iter().for_each(|&(value, ..)| is_waiting[value] = true);
+    f.blocks().for_each(|block| f.retain_insts(block, |_, v| !std::mem::take(&mut is_waiting[v])));
     for block in f.blocks() {
         let (mut insts, mut waiting) = (Vec::with_capacity(f[block].insts.len()), Vec::new());
         for &value in &f[block].insts {
-            let is_update = feeds_phi[value]
-                && matches!(narrow(f[value].op), I32Add | I32Sub)
-                && integer(f, f.args(value)[1]).is_some();
             let needed = if f[value].op.is_terminator() { &waiting[..] } else { f.args(value) };
             insts.extend(needed.iter().filter(|&&arg| std::mem::take(&mut is_waiting[arg])));
-            is_waiting[value] = is_update;
-            if is_update { &mut waiting } else { &mut insts }.push(value);
+            is_waiting[value] = is_update[value];
+            if is_update[value] { &mut waiting } else { &mut insts }.push(value);
         }
         f[block].insts = insts.into();
+    }
+    let mut splits = FxHashMap::default();
+    for (value, Edge { block, index }, needs_edge) in late {
+        let split = || f.split_edge(block, index as usize);
+        let place = if needs_edge { *splits.entry((block, index)).or_insert_with(split) } else { block };
+        f.append(place, &[value]);
     }
 }

@@ -4,14 +4,14 @@
 //! known to be a C string. Anywhere else the text must look like a whole object: nothing else that
 //! the program names lies in it, follows it unnamed, or could end where it starts.
 
-use super::infer::Usages;
+use super::infer::{Usage, Usages};
 use crate::unit::{Definition, Object, Symbol, Unit};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use std::fmt::Write;
 
 /// The longest literal. Every address in a text is checked against it, so this bounds the time.
 const MAX_LENGTH: usize = 1 << 16;
-/// Compilers align only long strings, and to at most this.
+/// Zeros after a text that is this long are taken for padding.
 const ALIGNMENT: usize = 8;
 
 /// The text that starts at an unnamed byte of a constant object, without its terminator.
@@ -20,7 +20,7 @@ pub(super) fn text_at(unit: &Unit, symbol: Symbol, offset: i32) -> Option<&[u8]>
     text_in(object, offset)
 }
 
-fn text_in(object: &Object, offset: i32) -> Option<&[u8]> {
+pub(super) fn text_in(object: &Object, offset: i32) -> Option<&[u8]> {
     let start = u32::try_from(offset).ok().filter(|&start| start < object.size)?;
     let text = terminated(object.bytes.get(start as usize..)?)?;
     let end = start + text.len() as u32 + 1;
@@ -39,30 +39,38 @@ pub(super) fn is_text(byte: u8) -> bool {
     byte >= b' ' || matches!(byte, 7..=13 | 27)
 }
 
-/// The offsets in an object that are literals wherever they are used.
-pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashSet<i32> {
+/// The offsets in an object that are literals wherever they are used, each with the start of its
+/// literal. A linker makes one string the tail of another, but a pointer into a string looks the
+/// same; so where one function may hold both, the tail is written as part of the whole.
+pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashMap<i32, i32> {
     // A tail that is only read as a string of its own is no part of this question.
-    let used = || usages.iter().filter(|(_, usage)| usage.is_taken() || usage.direct.is_some());
-    let mut before = None::<(i32, bool)>;
-    let mut found = FxHashSet::default();
-    for (&offset, usage) in used() {
-        let previous = before.replace((offset, usage.is_taken()));
-        let Some(text) = text_in(object, offset) else { continue };
-        let end = offset + text.len() as i32 + 1;
-        let is_alone = usages.range(offset + 1..end).all(|(_, usage)| !usage.is_taken());
+    let is_used = |(_, usage): &(&i32, &Usage)| usage.is_taken() || usage.direct.is_some();
+    let mut used = usages.iter().filter(is_used).peekable();
+    let (mut found, mut table) = (FxHashMap::default(), None);
+    while let Some((&start, usage)) = used.next() {
+        let Some(text) = text_in(object, start).filter(|text| !text.is_empty()) else {
+            table = usage.is_taken().then_some(start);
+            continue;
+        };
+        let end = start + text.len() as i32 + 1;
+        while used.next_if(|(offset, _)| **offset < end).is_some() {}
         let next = usages.range(end..).next().map_or(object.size, |(&next, _)| next as u32);
         let next = next.min(object.next_label(end as u32)).clamp(end as u32, object.size);
         let mut gap = (end as usize..next as usize).map(|at| object.bytes.get(at).unwrap_or(&0));
         let is_whole = gap.len() == 0
-            || (gap.len() < ALIGNMENT && text.len() >= ALIGNMENT && gap.all(|&byte| byte == 0));
-        let follows_text = |(start, is_taken): (i32, bool)| match text_in(object, start) {
-            Some(text) => start + (text.len() as i32) < offset,
-            // Something that is named in between ends the earlier object.
-            None => !is_taken || usages.range(start + 1..offset).next().is_some(),
-        };
-        let is_plain = !usage.is_computed && usage.direct.is_none() && !text.is_empty();
-        if is_plain && is_alone && is_whole && previous.is_none_or(follows_text) {
-            found.insert(offset);
+            || (text.len() >= ALIGNMENT && gap.len() < 4 * ALIGNMENT && gap.all(|&byte| byte == 0));
+        // Something that is named in between ends the table.
+        let may_end_table = table.take().is_some_and(|table| match object.label_at(table as u32) {
+            Some(label) => label.offset + label.size == start as u32,
+            None => usages.range(table + 1..start).next().is_none(),
+        });
+        let parts = usages.range(start..end).filter(is_used);
+        if is_whole && !may_end_table && parts.clone().all(|(_, it)| !it.is_computed && it.direct.is_none()) {
+            for (&offset, part) in parts.clone() {
+                let meets = |other: &Usage| other.passers[0] <= part.passers[1] && part.passers[0] <= other.passers[1];
+                let is_shared = parts.clone().any(|(&at, other)| at != offset && meets(other));
+                found.insert(offset, if is_shared { start } else { offset });
+            }
         }
     }
     found

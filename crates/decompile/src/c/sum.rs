@@ -62,6 +62,17 @@ impl Sum {
         sum
     }
 
+    pub fn plus(mut self, by: i64) -> Sum {
+        self.constant = self.constant.wrapping_add(by);
+        self
+    }
+
+    /// `self - other`, if that is a constant.
+    pub fn distance_from(&self, other: &Sum) -> Option<i64> {
+        let is_alike = self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term));
+        is_alike.then(|| self.constant.wrapping_sub(other.constant))
+    }
+
     /// The address of a load or a store, with its static offset.
     pub fn address(f: &Function, access: Value, opens: impl Fn(Value) -> bool) -> Sum {
         let mut sum = Sum::of(f, f.args(access)[0], opens);

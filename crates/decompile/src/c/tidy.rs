@@ -3,7 +3,7 @@
 use super::division::{Division, Matcher};
 use super::place::{Owner, place_of};
 use super::ranges::Ranges;
-use super::reshape;
+use super::{reshape, unrotate};
 use super::sum::{Sum, integer};
 use crate::unit::{Definition, Unit};
 use phial_ir::Op::{self, *};
@@ -15,13 +15,13 @@ use phial_passes::{
 
 /// Phis and their operands can be quadratic in the size of a function.
 const MAX_PHI_SIZE: usize = 1 << 25;
+/// Each round puts back the tests of loops that are not nested in each other.
+const MAX_ROUNDS: usize = 5;
 
 /// Fails with the reason if the function is too large.
 pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
     let mut cx = Context::new(Target { sign_extension: true, ..Target::default() });
-    if !into_ssa_within(f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE) {
-        return Err(format!("its SSA form needs more than {MAX_PHI_SIZE} phi operands"));
-    }
+    enter_ssa(f, &mut cx)?;
     let run = |f: &mut Function, cx: &mut Context<'_>, names: &[&str]| {
         for name in names {
             Pass::named(name).expect("the pass exists").run(f, cx);
@@ -31,7 +31,7 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
     if unit.linear_memory.is_none() {
         rewrite(f, |r, value| r.address(value).or_else(|| r.constant(value, unit)));
     }
-    let ranges = Ranges::new(f, cx.analyses.dominators(f));
+    let ranges = Ranges::new(f, cx.analyses.dominators(f), unit);
     rewrite(f, |r, value| {
         let found = Matcher { f: r.f, ranges: &ranges }.division(value)?;
         r.divide(value, found)
@@ -44,9 +44,28 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
         f.remove_unreachable_blocks();
     }
     run(f, &mut cx, &["copy-prop", "dce", "simplify-cfg"]);
+    for _ in 0..MAX_ROUNDS {
+        let is_unrotated = unrotate::unrotate(f, &cx.analyses);
+        if is_unrotated {
+            cx.analyses.invalidate(Changed::Cfg);
+            enter_ssa(f, &mut cx)?;
+            run(f, &mut cx, &["copy-prop", "dce", "simplify-cfg"]);
+        }
+        if !unrotate::merge_loads(f, &cx.analyses) && !is_unrotated {
+            break;
+        }
+        cx.analyses.invalidate(Changed::Instructions);
+        run(f, &mut cx, &["gvn", "dce", "simplify-cfg"]);
+    }
+    reshape::order_comparisons(f, &cx.analyses);
     reshape::sink_updates(f);
     f.compact_values();
     Ok(())
+}
+
+fn enter_ssa(f: &mut Function, cx: &mut Context<'_>) -> Result<(), String> {
+    let fits = into_ssa_within(f, cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE);
+    fits.then_some(()).ok_or(format!("its SSA form needs more than {MAX_PHI_SIZE} phi operands"))
 }
 
 /// Rewrites one instruction in place, and collects the new operands that go before it.

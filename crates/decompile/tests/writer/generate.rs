@@ -71,7 +71,10 @@ impl Generator {
             it.b.start(blocks[position]);
             (0..it.rng.usize(..5).saturating_sub(1) + 2 * usize::from(!may_call))
                 .for_each(|_| it.statement());
-            it.leave(&blocks, position, fuel);
+            if may_call && it.rng.u32(..4) == 0 {
+ it.rotated_loop(fuel, 2);
+}
+ it.leave(&blocks, position, fuel);
         }
         it.b.start(blocks[count]);
         let mut digest = it.constant(Type::I64, 0);
@@ -137,11 +140,66 @@ impl Generator {
         }
         for (toll, target) in tolls {
             self.b.start(toll);
-            let used = self.b.get(fuel);
-            let used = self.with(I32Add, used, 1);
-            self.b.set(fuel, used);
-            let has_fuel = self.with(I32LtS, used, FUEL as i64);
-            self.b.branch(has_fuel, target, blocks[blocks.len() - 1]);
+            self.pay(fuel, target, blocks[blocks.len() - 1]);
+        }
+    }
+
+    fn pay(&mut self, fuel: Var, then: Block, otherwise: Block) {
+        let used = self.b.get(fuel);
+        let used = self.with(I32Add, used, 1);
+        self.b.set(fuel, used);
+        let has_fuel = self.with(I32LtS, used, FUEL as i64);
+        self.b.branch(has_fuel, then, otherwise);
+    }
+
+    /// A loop as compilers write it, with a copy of its test before it and at each latch.
+    fn rotated_loop(&mut self, fuel: Var, depth: u32) {
+        let [top, body, other, exit] = [(); 4].map(|()| self.b.block());
+        let (seed, ty, start) = (self.rng.u64(..), self.any_type(), self.rng.i64(0..2));
+        let (counter, bound) = (self.b.variable(ty), self.expression(Type::I32, 1));
+        let (bound, first) = (self.with(I32ShrS, bound, 29), self.constant(ty, start));
+        let (limit, counts) = (self.resize(bound, ty), self.rng.bool());
+        self.b.set(counter, first);
+        let again = |it: &mut Self, is_first: bool| {
+            let resume = std::mem::replace(&mut it.rng, Rng::with_seed(seed));
+            let test = match (counts, is_first) {
+                (false, _) => it.test(1),
+                (_, true) => {
+                    let op = it.pick(&[I32GtS, I32GtS, I32GeS, I32Ne, I32GtU]);
+                    it.with(op, bound, start)
+                }
+                _ => {
+                    let count = it.b.get(counter);
+                    let count = it.with(I32Add, count, 1);
+                    it.b.set(counter, count);
+                    it.b.op(sized(I32Ne, ty), &[count, limit])
+                }
+            };
+            it.rng = resume;
+            it.b.branch(test, top, exit);
+        };
+        again(self, true);
+        self.b.start(top);
+        self.pay(fuel, body, exit);
+        self.b.start(body);
+        if self.rng.bool() {
+            let (test, rest) = (self.test(0), self.b.block());
+            self.b.branch(test, other, rest);
+            self.b.start(other);
+            self.statement();
+            again(self, false);
+            self.b.start(rest);
+        }
+        (0..self.rng.usize(..4)).for_each(|_| self.statement());
+        if depth > 0 && self.rng.u32(..3) == 0 {
+            self.rotated_loop(fuel, depth - 1);
+        }
+        again(self, false);
+        self.b.start(exit);
+        let (count, var) = (self.b.get(counter), self.pick(&self.numbers.clone()));
+        let count = self.resize(count, self.b.func().vars[var]);
+        if self.rng.bool() {
+            self.b.set(var, count);
         }
     }
 

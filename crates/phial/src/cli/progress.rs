@@ -32,7 +32,7 @@ fn draw(gauge: &Progress, finished: Receiver<()>) {
     let style = |template| ProgressStyle::with_template(template).expect("the template is valid");
     let counted = style("{spinner} {elapsed:>3} {msg:<16} {wide_bar} {percent:>3}%");
     let uncounted = style("{spinner} {elapsed:>3} {msg}");
-    let bar = ProgressBar::no_length().with_elapsed(DELAY);
+    let bar = ProgressBar::no_length().with_elapsed(DELAY).with_message(gauge.read().0);
     loop {
         let (step, done, total) = gauge.read();
         bar.set_style(if total > 0 { counted.clone() } else { uncounted.clone() });

@@ -14,7 +14,7 @@
 //! lending it an address pins only those.
 
 use crate::Options;
-use crate::calls::{Early, Levels, Plan};
+use crate::calls::{Levels, Plan, Steps};
 use crate::debug::Watch;
 use crate::functions::context;
 use crate::lift::lift_watched;
@@ -106,7 +106,7 @@ fn promote(
     let params = &f[Block::ENTRY].insts[..f.params.len()];
     let extents = address_uses(&f, &cx, params).iter().map(|uses| uses.extent(&f, reach)).collect();
     let body = changed
-        .then(|| lower_watched(module, f, &cx.analyses, Early::empty(), options, watch))
+        .then(|| lower_watched(module, f, &cx.analyses, Steps::empty(), options, watch))
         .flatten();
     Some((extents, body.map(|(body, _)| body)))
 }
