@@ -291,6 +291,18 @@ fn asserts_catch_a_wrong_list_whatever_is_inlined() {
 }
 
 #[test]
+fn a_hint_is_inverted_with_its_branch() {
+    let text = format!(
+        r#"{HEAD} (func (export "main") (param i32)
+             local.get 0 (@metadata.code.branch_hint "\01") if (drop (call $sleep (i32.const 0))) end)"#
+    );
+    let output = phial::wasm::to_text(&asyncify(&text, Level::O0, &[]).unwrap().bytes).unwrap();
+    let words = output.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains(r#"i32.eqz (@metadata.code.branch_hint "\00") br_if"#), "{output}");
+    assert_eq!(words.matches("branch_hint").count(), 1, "{output}");
+}
+
+#[test]
 fn a_list_can_be_a_file() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "\u{feff}leaf\r\n\r\n\tmid<a,b>\r\nmain\r\nnone, really\r\n").unwrap();
@@ -304,7 +316,7 @@ fn a_list_can_be_a_file() {
 fn what_cannot_be_done_is_refused_by_name() {
     let refusal = |text: &str, arguments: &[&str], part: &str| {
         for level in LEVELS {
-            let message = asyncify(text, level, arguments).err().expect(part);
+            let message = asyncify(text, level, arguments).expect_err(part);
             assert!(message.contains(part), "{message}");
         }
     };

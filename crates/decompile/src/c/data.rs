@@ -122,9 +122,14 @@ pub(super) fn declarator(layout: &Layout, pieces: &[Piece], tag: Option<&str>) -
             // A frame's arrays have no first contents, and so need no fields of their own.
             let field = |run: &[Piece]| match run {
                 [scalar] if !scalar.is_array => scalar.declare(&scalar.name) + "; ",
-                _ => format!("u8 _{}[{}]; ", run[0].bytes.start, run[run.len() - 1].bytes.end - run[0].bytes.start),
+                _ => format!(
+                    "u8 _{}[{}]; ",
+                    run[0].bytes.start,
+                    run[run.len() - 1].bytes.end - run[0].bytes.start
+                ),
             };
-            let fields: String = pieces.chunk_by(|a, b| a.is_array && b.is_array).map(field).collect();
+            let fields: String =
+                pieces.chunk_by(|a, b| a.is_array && b.is_array).map(field).collect();
             format!("struct RECORD {{ {fields}}} {name}")
         }
     };

@@ -157,7 +157,9 @@ impl Matcher<'_> {
         let scaled = self.scaled(value, false, MAX_DEPTH)?;
         let (mut x, mut divisor) = (scaled.x, self.divisor(scaled)?);
         // An even divisor may be split into a shift and an odd one.
-        if let Some((whole, by)) = self.shifted(x, I32ShrU).filter(|&(_, by)| by < 16 && divisor < 1 << 15) {
+        if let Some((whole, by)) =
+            self.shifted(x, I32ShrU).filter(|&(_, by)| by < 16 && divisor < 1 << 15)
+        {
             (x, divisor) = (whole, divisor << by);
         }
         Some(Division { op: I32DivU, x, divisor })

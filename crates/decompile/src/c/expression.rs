@@ -21,7 +21,16 @@ use phial_passes::narrow;
 /// The most of a text that a comment shows.
 const MAX_SHOWN: usize = 60;
 /// The parameters of libc that are characters, though their type is `int`.
-const CHARACTERS: [(&str, usize); 8] = [("strchr", 1), ("strrchr", 1), ("strchrnul", 1), ("memchr", 1), ("memset", 1), ("putchar", 0), ("putc", 0), ("fputc", 0)];
+const CHARACTERS: [(&str, usize); 8] = [
+    ("strchr", 1),
+    ("strrchr", 1),
+    ("strchrnul", 1),
+    ("memchr", 1),
+    ("memset", 1),
+    ("putchar", 0),
+    ("putc", 0),
+    ("fputc", 0),
+];
 
 pub(super) struct Translator<'a> {
     pub pointers: Pointers<'a>,
@@ -69,7 +78,8 @@ impl Translator<'_> {
 
     /// A use that asks only whether a value is not zero.
     pub fn condition(&mut self, mut value: Value) -> Expr {
-        if let (I32Ne | I64Ne, Role::Inline, &[x, zero]) = (self.f[value].op, self.roles[value], self.f.args(value))
+        if let (I32Ne | I64Ne, Role::Inline, &[x, zero]) =
+            (self.f[value].op, self.roles[value], self.f.args(value))
             && self.f.number(zero) == Some(0)
         {
             value = x;
@@ -236,19 +246,24 @@ impl Translator<'_> {
     /// `x >= lo && x <= hi`, which compilers make one unsigned comparison of.
     fn between(&mut self, op: Op, mut a: Value, b: Value) -> Option<Expr> {
         let (f, is_inline) = (self.f, |value: Value| self.roles[value] == Role::Inline);
-        let count = integer(f, b).filter(|&c| (1..1 << 30).contains(&c))? + i64::from(matches!(op, I32LeU | I32GtU));
+        let count = integer(f, b).filter(|&c| (1..1 << 30).contains(&c))?
+            + i64::from(matches!(op, I32LeU | I32GtU));
         let is_byte = is_inline(a) && f[a].op == I32And && integer(f, f.args(a)[1]) == Some(0xff);
         a = if is_byte { f.args(a)[0] } else { a };
-        let (step @ (I32Add | I32Sub), &[x, by]) = (narrow(f[a].op), f.args(a)) else { return None };
+        let (step @ (I32Add | I32Sub), &[x, by]) = (narrow(f[a].op), f.args(a)) else {
+            return None;
+        };
         let lo = integer(f, by)?.checked_mul(if step == I32Add { -1 } else { 1 })?;
         let (lo, limit) = if is_byte { (lo & 0xff, 128) } else { (lo, 1 << 30) };
         let is_narrow = self.procedure.ranges.of[x].within(super::ranges::Range::new(-128, 255));
         let fits = (1..limit).contains(&lo) && lo + count <= limit && (is_narrow || !is_byte);
-        (matches!(op, I32LtU | I32LeU | I32GtU | I32GeU) && fits && is_inline(a) && !is_inline(x)).then_some(())?;
+        (matches!(op, I32LtU | I32LeU | I32GtU | I32GeU) && fits && is_inline(a) && !is_inline(x))
+            .then_some(())?;
         let x = self.number(x);
         let is_signed = Some(x.expr.ty.int().is_some_and(|int| int.promoted().is_signed));
-        let [above, below] = [(Binary::Ge, lo), (Binary::Le, lo + count - 1)]
-            .map(|(op, bound)| integers::compare(op, x.clone(), Number::constant(bound, x.whole), is_signed));
+        let [above, below] = [(Binary::Ge, lo), (Binary::Le, lo + count - 1)].map(|(op, bound)| {
+            integers::compare(op, x.clone(), Number::constant(bound, x.whole), is_signed)
+        });
         let inside = above.binary(Binary::AndAlso, below, Ty::INT);
         Some(if matches!(op, I32LtU | I32LeU) { inside } else { inside.negated() })
     }
@@ -321,7 +336,8 @@ impl Translator<'_> {
     /// An address as a pointer and a distance from it.
     fn locate(&mut self, sum: &Sum) -> (Expr, Distance) {
         let Some(base) = self.base(sum) else {
-            let mut terms: Vec<_> = sum.terms.iter().map(|&(term, scale)| (self.number(term), scale)).collect();
+            let mut terms: Vec<_> =
+                sum.terms.iter().map(|&(term, scale)| (self.number(term), scale)).collect();
             if sum.constant != 0 || terms.is_empty() {
                 terms.push((Number::constant(sum.constant, Int::of(Type::I64, false)), 1));
             }
@@ -364,7 +380,10 @@ impl Translator<'_> {
             && is_inline(step)
         {
             let (x, whole) = (self.number(x), Int::of(Type::I64, false));
-            return (Number { range: x.range, expr: x.read(true), whole }, if op == I32Add { by } else { -by });
+            return (
+                Number { range: x.range, expr: x.read(true), whole },
+                if op == I32Add { by } else { -by },
+            );
         }
         (self.number(term), 0)
     }

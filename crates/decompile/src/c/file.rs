@@ -325,7 +325,8 @@ impl<'a> File<'a> {
         types.extend(operators.contains(&phial_ir::Op::VaStart).then_some(VA_START));
         let routines: String =
             operators.into_iter().filter_map(runtime::definition).map(|it| it.source).collect();
-        let (structs, declarations): (_, String) = (self.structs(), parts.into_iter().map(|part| part.1).collect());
+        let (structs, declarations): (_, String) =
+            (self.structs(), parts.into_iter().map(|part| part.1).collect());
         let head =
             [&types, &routines, &structs, &unit.prologue, &declarations, &helpers, &self.data];
         let head: Vec<_> = head

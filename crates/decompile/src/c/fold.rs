@@ -169,8 +169,10 @@ impl Folder<'_> {
         }
         let is_tested = |&user: &Value| is_test(f[user].op) || f[user].op == Branch;
         // One variable less at the top of a loop lets its test stand there.
-        let is_first = self.analyses.loops(f).is_header(self.homes[load]) && self.trees[load].1 <= 4;
-        let is_decisive = if is_first { users.iter().any(is_tested) } else { users.iter().all(is_tested) };
+        let is_first =
+            self.analyses.loops(f).is_header(self.homes[load]) && self.trees[load].1 <= 4;
+        let is_decisive =
+            if is_first { users.iter().any(is_tested) } else { users.iter().all(is_tested) };
         let is_named = place_of(f, f.args(load)[0]).is_some();
         if !is_named && (users.len() > MAX_REPEATS || !is_decisive) {
             return false;

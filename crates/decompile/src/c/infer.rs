@@ -148,7 +148,15 @@ impl<'a> Inference<'a> {
             let class = self.classes.fresh();
             self.classes[class].is_pointer = true;
             let [is_loaded, is_stored, is_passed, is_computed] = [false; 4];
-            Usage { class, direct: None, is_loaded, is_stored, is_passed, is_computed, passers: [usize::MAX, 0] }
+            Usage {
+                class,
+                direct: None,
+                is_loaded,
+                is_stored,
+                is_passed,
+                is_computed,
+                passers: [usize::MAX, 0],
+            }
         });
         (usage, i64::from(offset - start))
     }

@@ -97,7 +97,9 @@ fn convert(mut a: Number, mut b: Number, wanted: Int) -> (Number, Number) {
     let is_wide = |n: &Number| n.int().bytes >= wanted.bytes;
     let is_cast = |n: &Number| matches!(n.expr.kind, Kind::Cast(..)) && is_wide(n);
     // A cast that is there already changes for free. One on the right leaves room for `+=`.
-    let is_right = b.expr.number().is_some() || is_cast(&b) || (is_wide(&b) && matches!(a.expr.kind, Kind::Local(_)));
+    let is_right = b.expr.number().is_some()
+        || is_cast(&b)
+        || (is_wide(&b) && matches!(a.expr.kind, Kind::Local(_)));
     match a.int().common(b.int()) == wanted {
         true => (a, b),
         false if is_right && !is_cast(&a) => (a, b.cast(wanted)),

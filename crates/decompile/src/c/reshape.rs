@@ -146,7 +146,8 @@ pub(super) fn order_comparisons(f: &mut Function, analyses: &Analyses) {
     for block in f.blocks() {
         for value in f[block].insts.clone() {
             let info = f[value].op.info();
-            let (Some(_), Some(swapped), &[a, b]) = (info.negated, info.swapped, f.args(value)) else {
+            let (Some(_), Some(swapped), &[a, b]) = (info.negated, info.swapped, f.args(value))
+            else {
                 continue;
             };
             let rank = |x: Value| (!f.args(x).is_empty()).then(|| loops.depth(homes[x]));
@@ -171,7 +172,8 @@ pub(super) fn sink_updates(f: &mut Function) {
                     continue;
                 }
                 is_update[arg] = true;
-                let is_simple = f.args(arg).iter().all(|&x| x == phi || uses[x] > 1 || f.args(x).is_empty());
+                let is_simple =
+                    f.args(arg).iter().all(|&x| x == phi || uses[x] > 1 || f.args(x).is_empty());
                 let is_tested = |&test: &Value| test == phi || f.args(test).contains(&phi);
                 let is_needed = f.args(f.terminator(edge.block)).iter().any(is_tested);
                 if uses[arg] == 1 && is_simple && (is_needed || homes[arg] != edge.block) {
@@ -196,7 +198,8 @@ pub(super) fn sink_updates(f: &mut Function) {
     let mut splits = FxHashMap::default();
     for (value, Edge { block, index }, needs_edge) in late {
         let split = || f.split_edge(block, index as usize);
-        let place = if needs_edge { *splits.entry((block, index)).or_insert_with(split) } else { block };
+        let place =
+            if needs_edge { *splits.entry((block, index)).or_insert_with(split) } else { block };
         f.append(place, &[value]);
     }
 }

@@ -61,7 +61,9 @@ impl<'a> Shapes<'a> {
 
     fn choose(&mut self, facts: &Facts) -> Pointee {
         // A struct may start with a string.
-        let is_record = |field: &Field| matches!(field.cell, Ty::Float(_)) || self.classes[field.content].is_pointer;
+        let is_record = |field: &Field| {
+            matches!(field.cell, Ty::Float(_)) || self.classes[field.content].is_pointer
+        };
         let is_text = facts.is_text && !facts.fields.values().any(is_record);
         let Some((_, cell)) = facts.scalars().next().filter(|_| !is_text) else {
             return match facts.stride {
@@ -80,7 +82,11 @@ impl<'a> Shapes<'a> {
         let fields = self.fields(facts);
         let is_lone = stride != 0 && fields.len() == 1 && stride % size == 0 && stride <= 4 * size;
         let is_bare = matches!(fields[..], [] | [(0, _)]) && stride <= 16 * size;
-        if (is_uniform && (is_array || is_lone)) || is_bare || fields.is_empty() || (1..=2).contains(&stride) {
+        if (is_uniform && (is_array || is_lone))
+            || is_bare
+            || fields.is_empty()
+            || (1..=2).contains(&stride)
+        {
             return self.element(facts, cell);
         }
         let id = self.structs.len() as StructId;

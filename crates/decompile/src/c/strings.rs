@@ -65,9 +65,14 @@ pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashMap<i32, i32> 
             None => usages.range(table + 1..start).next().is_none(),
         });
         let parts = usages.range(start..end).filter(is_used);
-        if is_whole && !may_end_table && parts.clone().all(|(_, it)| !it.is_computed && it.direct.is_none()) {
+        if is_whole
+            && !may_end_table
+            && parts.clone().all(|(_, it)| !it.is_computed && it.direct.is_none())
+        {
             for (&offset, part) in parts.clone() {
-                let meets = |other: &Usage| other.passers[0] <= part.passers[1] && part.passers[0] <= other.passers[1];
+                let meets = |other: &Usage| {
+                    other.passers[0] <= part.passers[1] && part.passers[0] <= other.passers[1]
+                };
                 let is_shared = parts.clone().any(|(&at, other)| at != offset && meets(other));
                 found.insert(offset, if is_shared { start } else { offset });
             }

@@ -69,7 +69,8 @@ impl Sum {
 
     /// `self - other`, if that is a constant.
     pub fn distance_from(&self, other: &Sum) -> Option<i64> {
-        let is_alike = self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term));
+        let is_alike = self.terms.len() == other.terms.len()
+            && self.terms.iter().all(|term| other.terms.contains(term));
         is_alike.then(|| self.constant.wrapping_sub(other.constant))
     }
 

@@ -253,11 +253,15 @@ impl Expr {
                 }
             }
             // Only the low byte of a mask matters here.
-            (_, Ty::Int(Int { bytes: 1, .. }), Kind::Binary(op @ (Binary::Or | Binary::And), a, b))
-                if let Some(mask @ ..0) = b.number() =>
-            {
-                (**a).clone().binary(*op, Expr::int(mask & 0xff).written_as(Notation::Mask), inner.ty)
-            }
+            (
+                _,
+                Ty::Int(Int { bytes: 1, .. }),
+                Kind::Binary(op @ (Binary::Or | Binary::And), a, b),
+            ) if let Some(mask @ ..0) = b.number() => (**a).clone().binary(
+                *op,
+                Expr::int(mask & 0xff).written_as(Notation::Mask),
+                inner.ty,
+            ),
             (_, Ty::Pointer(_), Kind::Int(0, _)) => Expr::atom(ty, "NULL"),
             (Ty::Int(_), Ty::Int(_), _)
             | (Ty::Pointer(Pointee::Void), Ty::Pointer(_), _)

@@ -33,7 +33,8 @@ pub(super) struct Header<'a> {
 impl Header<'_> {
     pub fn is_invariant(&self, value: Value) -> bool {
         let home = self.homes[value];
-        self.f[value].op.is_constant() || (home != self.block && self.doms.dominates(home, self.block))
+        self.f[value].op.is_constant()
+            || (home != self.block && self.doms.dominates(home, self.block))
     }
 
     /// The template for a value of each latch. It does not use the phi `except`.
@@ -41,15 +42,24 @@ impl Header<'_> {
         self.derive_within(values, except, MAX_DEPTH)
     }
 
-    fn derive_within(&self, values: &[Value], except: Option<Value>, depth: u32) -> Option<Template> {
+    fn derive_within(
+        &self,
+        values: &[Value],
+        except: Option<Value>,
+        depth: u32,
+    ) -> Option<Template> {
         let (f, mut inst) = (self.f, self.f[values[0]]);
-        if values.iter().all(|&value| f.same_value(value, values[0])) && self.is_invariant(values[0]) {
+        if values.iter().all(|&value| f.same_value(value, values[0]))
+            && self.is_invariant(values[0])
+        {
             return Some(Template::Invariant(values[0]));
         }
         if let Some(phi) = self.phi(values.iter().map(|&value| (value, 0)), except) {
             return Some(phi);
         }
-        let is_alike = |(&value, &edge): (&Value, &usize)| f[value].op == inst.op && self.may_repeat(value, edge);
+        let is_alike = |(&value, &edge): (&Value, &usize)| {
+            f[value].op == inst.op && self.may_repeat(value, edge)
+        };
         values.iter().zip(&self.latches).all(is_alike).then_some(())?;
         let addresses = values.iter().map(|&load| (f.args(load)[0], f[load].imm as i64));
         if let Some(pointer) = access_size(inst.op).and_then(|_| self.phi(addresses, except)) {
@@ -65,20 +75,32 @@ impl Header<'_> {
     }
 
     /// The phi that is nearest to each latch's value plus its offset, at one constant distance.
-    fn phi(&self, values: impl Iterator<Item = (Value, i64)> + Clone, except: Option<Value>) -> Option<Template> {
+    fn phi(
+        &self,
+        values: impl Iterator<Item = (Value, i64)> + Clone,
+        except: Option<Value>,
+    ) -> Option<Template> {
         let f = self.f;
         let distance = |&phi: &Value| {
-            let mut distances = values.clone().zip(&self.latches).map(|((value, offset), &edge)| {
-                match f.args(phi)[edge] {
-                    arg if arg == value => Some(offset),
-                    arg if f[arg].ty != f[value].ty || !f[arg].ty.is_int() => None,
-                    arg => Some(self.sum(value).distance_from(&self.sum(arg))?.wrapping_add(offset)),
-                }
-            });
+            let mut distances =
+                values.clone().zip(&self.latches).map(|((value, offset), &edge)| {
+                    match f.args(phi)[edge] {
+                        arg if arg == value => Some(offset),
+                        arg if f[arg].ty != f[value].ty || !f[arg].ty.is_int() => None,
+                        arg => Some(
+                            self.sum(value).distance_from(&self.sum(arg))?.wrapping_add(offset),
+                        ),
+                    }
+                });
             let first = distances.next()??;
-            (Some(phi) != except && distances.all(|other| other == Some(first))).then_some((phi, first))
+            (Some(phi) != except && distances.all(|other| other == Some(first)))
+                .then_some((phi, first))
         };
-        let (phi, by) = f[self.block].phis.iter().filter_map(distance).min_by_key(|found| found.1.unsigned_abs())?;
+        let (phi, by) = f[self.block]
+            .phis
+            .iter()
+            .filter_map(distance)
+            .min_by_key(|found| found.1.unsigned_abs())?;
         Some(Template::Phi(phi, by))
     }
 
@@ -92,27 +114,41 @@ impl Header<'_> {
         if inst.effects - Effects::TRAP != Effects::READ_MEMORY || access_size(inst.op).is_none() {
             return inst.effects.is_empty() && inst.op.info().params.is_some() && inst.op != Pick;
         }
-        let before = |&block: &Block| if let [only] = f.preds(block) { Some(only.block) } else { None };
+        let before =
+            |&block: &Block| if let [only] = f.preds(block) { Some(only.block) } else { None };
         let blocks = std::iter::successors(Some(f.preds(self.block)[edge].block), before);
         let mut since = blocks.take(MAX_BLOCKS).flat_map(|block| f[block].insts.iter().rev());
-        since.find(|&&other| other == value || f[other].effects.intersects(Effects::WRITES)) == Some(&value)
+        since.find(|&&other| other == value || f[other].effects.intersects(Effects::WRITES))
+            == Some(&value)
     }
 
     /// The template on the way in, if it is linear.
     pub fn first(&self, template: &Template) -> Option<Sum> {
         Some(match template {
             &Template::Invariant(value) if self.f[value].ty.is_int() => self.sum(value),
-            &Template::Phi(phi, by) if self.f[phi].ty.is_int() => self.sum(self.f.args(phi)[self.entry]).plus(by),
+            &Template::Phi(phi, by) if self.f[phi].ty.is_int() => {
+                self.sum(self.f.args(phi)[self.entry]).plus(by)
+            }
             Template::Op(inst, operands) => {
-                let sums: Vec<Sum> = operands.iter().map(|it| self.first(it)).collect::<Option<_>>()?;
-                let bits = |(sum, &ty): (&Sum, _)| sum.terms.is_empty().then(|| Inst::number(ty, sum.constant as u64).imm);
-                let types = inst.op.info().params.filter(|types| types.iter().all(|ty| ty.is_int()))?;
+                let sums: Vec<Sum> =
+                    operands.iter().map(|it| self.first(it)).collect::<Option<_>>()?;
+                let bits = |(sum, &ty): (&Sum, _)| {
+                    sum.terms.is_empty().then(|| Inst::number(ty, sum.constant as u64).imm)
+                };
+                let types =
+                    inst.op.info().params.filter(|types| types.iter().all(|ty| ty.is_int()))?;
                 match (sums.iter().zip(types).map(bits).collect::<Option<Vec<_>>>(), &sums[..]) {
                     (Some(bits), _) if inst.ty.is_int() => {
                         let bits = eval::fold(inst.op, &bits)?;
-                        Sum::default().plus(if inst.ty == phial_ir::Type::I32 { (bits as i32).into() } else { bits as i64 })
+                        Sum::default().plus(if inst.ty == phial_ir::Type::I32 {
+                            (bits as i32).into()
+                        } else {
+                            bits as i64
+                        })
                     }
-                    (_, [a, b] | [b, a]) if narrow(inst.op) == I32Add && b.terms.is_empty() => a.clone().plus(b.constant),
+                    (_, [a, b] | [b, a]) if narrow(inst.op) == I32Add && b.terms.is_empty() => {
+                        a.clone().plus(b.constant)
+                    }
                     _ => return None,
                 }
             }
@@ -131,7 +167,11 @@ impl Header<'_> {
             || match template {
                 &Template::Invariant(other) => f.same_value(other, value),
                 &Template::Phi(phi, by) => by == 0 && f.same_value(f.args(phi)[self.entry], value),
-                Template::Op(inst, _) if inst.op != f[value].op || !self.may_repeat(value, self.entry) => false,
+                Template::Op(inst, _)
+                    if inst.op != f[value].op || !self.may_repeat(value, self.entry) =>
+                {
+                    false
+                }
                 Template::Op(inst, operands) => {
                     let (args, by) = (f.args(value), f[value].imm.wrapping_sub(inst.imm) as i64);
                     (by == 0 && operands.iter().zip(args).all(|(it, &arg)| self.starts_as(it, arg)))
@@ -142,7 +182,10 @@ impl Header<'_> {
 
     /// What a phi gains on every latch, if that is one constant.
     pub fn step(&self, phi: Value) -> Option<i64> {
-        let mut steps = self.latches.iter().map(|&edge| self.sum(self.f.args(phi)[edge]).distance_from(&self.sum(phi)));
+        let mut steps = self
+            .latches
+            .iter()
+            .map(|&edge| self.sum(self.f.args(phi)[edge]).distance_from(&self.sum(phi)));
         let first = steps.next()??;
         steps.all(|step| step == Some(first)).then_some(first)
     }
@@ -170,7 +213,9 @@ impl Template {
                 insts.push(f.make(Inst::number(f[phi].ty, by as u64), &[]));
                 (Inst::plain(sized(I32Add, f[phi].ty)), vec![phi, insts[insts.len() - 1]])
             }
-            Template::Op(inst, ref operands) => (inst, operands.iter().map(|it| it.build(f, insts)).collect()),
+            Template::Op(inst, ref operands) => {
+                (inst, operands.iter().map(|it| it.build(f, insts)).collect())
+            }
         };
         insts.push(f.make(inst, &args));
         insts[insts.len() - 1]

@@ -3,8 +3,8 @@
 use super::division::{Division, Matcher};
 use super::place::{Owner, place_of};
 use super::ranges::Ranges;
-use super::{reshape, unrotate};
 use super::sum::{Sum, integer};
+use super::{reshape, unrotate};
 use crate::unit::{Definition, Unit};
 use phial_ir::Op::{self, *};
 use phial_ir::analysis::Changed;

@@ -95,19 +95,32 @@ fn deciding(f: &Function, edge: Edge) -> Option<Edge> {
     }
 }
 
-fn headers<'a>(f: &'a Function, analyses: &'a Analyses, homes: &'a Table<Value, Block>) -> impl Iterator<Item = Header<'a>> {
+fn headers<'a>(
+    f: &'a Function,
+    analyses: &'a Analyses,
+    homes: &'a Table<Value, Block>,
+) -> impl Iterator<Item = Header<'a>> {
     let doms = analyses.dominators(f);
     doms.preorder().iter().rev().filter_map(move |&block| {
         let is_latch = |&i: &usize| doms.dominates(block, f.preds(block)[i].block);
         let (latches, entries): (Vec<_>, Vec<_>) = (0..f.preds(block).len()).partition(is_latch);
-        let is_narrow = (1..=MAX_WIDTH).contains(&latches.len()) && f[block].phis.len() <= MAX_WIDTH;
-        (is_narrow && entries.len() == 1).then(|| Header { f, doms, homes, block, entry: entries[0], latches })
+        let is_narrow =
+            (1..=MAX_WIDTH).contains(&latches.len()) && f[block].phis.len() <= MAX_WIDTH;
+        (is_narrow && entries.len() == 1).then(|| Header {
+            f,
+            doms,
+            homes,
+            block,
+            entry: entries[0],
+            latches,
+        })
     })
 }
 
 fn plan(header: &Header<'_>, analyses: &Analyses) -> Option<Plan> {
     let (f, preds) = (header.f, header.f.preds(header.block));
-    let mut branches: Vec<Edge> = header.latches.iter().map(|&i| deciding(f, preds[i])).collect::<Option<_>>()?;
+    let mut branches: Vec<Edge> =
+        header.latches.iter().map(|&i| deciding(f, preds[i])).collect::<Option<_>>()?;
     let tests: Vec<Test> = branches.iter().map(|&edge| test_on(f, edge)).collect::<Option<_>>()?;
     let ways: Vec<Way<Value>> = branches.iter().map(|&edge| way_out(f, edge)).collect();
     let target = ways[0].target;
@@ -117,12 +130,14 @@ fn plan(header: &Header<'_>, analyses: &Analyses) -> Option<Plan> {
     };
     (leaves && tests.iter().zip(&ways).all(is_alike)).then_some(())?;
     let derive = |values: Vec<Value>| header.derive(&values, None);
-    let (a, zero) = (derive(tests.iter().map(|test| test.a).collect())?, Inst::number(f[tests[0].a].ty, 0));
+    let (a, zero) =
+        (derive(tests.iter().map(|test| test.a).collect())?, Inst::number(f[tests[0].a].ty, 0));
     let b = match tests[0].b {
         Some(_) => derive(tests.iter().filter_map(|test| test.b).collect())?,
         None => Template::Op(zero, Vec::new()),
     };
-    let values = (0..ways[0].values.len()).map(|i| derive(ways.iter().map(|way| way.values[i]).collect()));
+    let values =
+        (0..ways[0].values.len()).map(|i| derive(ways.iter().map(|way| way.values[i]).collect()));
     let exit = Way { target, values: values.collect::<Option<Vec<_>>>()? };
 
     let mut test = Template::Op(Inst::plain(tests[0].op), vec![a.clone(), b.clone()]);
@@ -131,29 +146,55 @@ fn plan(header: &Header<'_>, analyses: &Analyses) -> Option<Plan> {
         let (guard, skip) = (test_on(f, edge)?, way_out(f, edge));
         let starts_as = |template, value: Option<Value>| match value {
             Some(value) => header.starts_as(template, value),
-            None => header.first(template).is_some_and(|sum| sum.terms.is_empty() && sum.constant == 0),
+            None => {
+                header.first(template).is_some_and(|sum| sum.terms.is_empty() && sum.constant == 0)
+            }
         };
         let (op, swapped) = (narrow(tests[0].op), narrow(tests[0].op).info().swapped?);
-        let is_same = guard.op == tests[0].op && starts_as(&a, Some(guard.a)) && starts_as(&b, guard.b)
-            || guard.op == sized(swapped, zero.ty) && starts_as(&b, Some(guard.a)) && starts_as(&a, guard.b);
+        let is_same =
+            guard.op == tests[0].op && starts_as(&a, Some(guard.a)) && starts_as(&b, guard.b)
+                || guard.op == sized(swapped, zero.ty)
+                    && starts_as(&b, Some(guard.a))
+                    && starts_as(&a, guard.b);
         if !is_same {
-            test = counts_up(header, guard, op, &a, &b).or_else(|| counts_up(header, guard, swapped, &b, &a))?;
+            test = counts_up(header, guard, op, &a, &b)
+                .or_else(|| counts_up(header, guard, swapped, &b, &a))?;
         }
         let is_zero = |value| value == guard.a && guard.b.is_none() && narrow(guard.op) == I32Ne;
-        let agrees = |(template, &value)| starts_as(template, Some(value)) || is_zero(value) && starts_as(template, None);
+        let agrees = |(template, &value)| {
+            starts_as(template, Some(value)) || is_zero(value) && starts_as(template, None)
+        };
         (skip.target == target && exit.values.iter().zip(&skip.values).all(agrees)).then_some(())?;
         branches.push(edge);
     }
     let live = target.map_or(&[][..], |target| &analyses.liveness(f).live_in[target]);
     let survive = |&value: &Value| Some((value, derive(vec![value; tests.len()])?));
-    let survivors = live.iter().filter(|&&value| !header.is_invariant(value) || f[value].op.is_constant()).map(survive);
-    Some(Plan { header: header.block, test, branches, exit, survivors: survivors.collect::<Option<_>>()? })
+    let survivors = live
+        .iter()
+        .filter(|&&value| !header.is_invariant(value) || f[value].op.is_constant())
+        .map(survive);
+    Some(Plan {
+        header: header.block,
+        test,
+        branches,
+        exit,
+        survivors: survivors.collect::<Option<_>>()?,
+    })
 }
 
 /// `counter < n`, for a loop that counts up by one until it equals `n`, entered only if `n` is above
 /// its start.
-fn counts_up(header: &Header<'_>, guard: Test, op: Op, counter: &Template, bound: &Template) -> Option<Template> {
-    let (f, &Template::Phi(phi, 0), &Template::Invariant(bound)) = (header.f, counter, bound) else { return None };
+fn counts_up(
+    header: &Header<'_>,
+    guard: Test,
+    op: Op,
+    counter: &Template,
+    bound: &Template,
+) -> Option<Template> {
+    let (f, &Template::Phi(phi, 0), &Template::Invariant(bound)) = (header.f, counter, bound)
+    else {
+        return None;
+    };
     let (start, least) = (header.start(phi)?, guard.b.map_or(Some(0), |b| integer(f, b))?);
     let (is_signed, is_strict) = match narrow(guard.op) {
         I32GtS => (true, true),
@@ -163,18 +204,21 @@ fn counts_up(header: &Header<'_>, guard: Test, op: Op, counter: &Template, bound
         I32Ne if least == 0 => (false, true),
         _ => return None,
     };
-    let is_extended = matches!(f[bound].op, I64ExtendI32S | I64ExtendI32U) && f.args(bound) == [guard.a];
+    let is_extended =
+        matches!(f[bound].op, I64ExtendI32S | I64ExtendI32U) && f.args(bound) == [guard.a];
     let is_right = (bound == guard.a || is_extended && (is_signed || f[bound].op == I64ExtendI32U))
         && (op == I32Ne || op == if is_signed { I32LtS } else { I32LtU })
         && (0..1 << 30).contains(&start)
         && least == start + i64::from(!is_strict)
         && header.step(phi) == Some(1);
-    let (less, extension) = if is_signed { (I32LtS, I64ExtendI32S) } else { (I32LtU, I64ExtendI32U) };
+    let (less, extension) =
+        if is_signed { (I32LtS, I64ExtendI32S) } else { (I32LtU, I64ExtendI32U) };
     let mut bound = Template::Invariant(guard.a);
     if is_extended {
         bound = Template::Op(Inst::plain(extension), vec![bound]);
     }
-    is_right.then(|| Template::Op(Inst::plain(sized(less, f[phi].ty)), vec![counter.clone(), bound]))
+    is_right
+        .then(|| Template::Op(Inst::plain(sized(less, f[phi].ty)), vec![counter.clone(), bound]))
 }
 
 /// Changes the loops that share no block at their edges, and says whether there were any.
@@ -183,17 +227,22 @@ pub(super) fn unrotate(f: &mut Function, analyses: &Analyses) -> bool {
         return false;
     }
     let (homes, mut is_touched) = (f.homes(), f.block_table(false));
-    let mut plans: Vec<Plan> = headers(f, analyses, &homes).filter_map(|header| plan(&header, analyses)).collect();
+    let mut plans: Vec<Plan> =
+        headers(f, analyses, &homes).filter_map(|header| plan(&header, analyses)).collect();
     let mut is_inner = f.block_table(false);
     plans.retain(|plan| {
         let loops = analyses.loops(f);
-        let ends = plan.branches.iter().flat_map(|edge| f.succs(edge.block).iter().map(|e| e.block).chain([edge.block]));
+        let ends = plan
+            .branches
+            .iter()
+            .flat_map(|edge| f.succs(edge.block).iter().map(|e| e.block).chain([edge.block]));
         let blocks = ends.chain(plan.exit.target).chain([plan.header]);
         let is_free = !is_inner[plan.header] && blocks.clone().all(|block| !is_touched[block]);
         if is_free {
             blocks.for_each(|block| is_touched[block] = true);
             // What is live out of an outer loop may be about to change.
-            std::iter::successors(loops.parent(plan.header), |&outer| loops.parent(outer)).for_each(|outer| is_inner[outer] = true);
+            std::iter::successors(loops.parent(plan.header), |&outer| loops.parent(outer))
+                .for_each(|outer| is_inner[outer] = true);
         }
         is_free
     });
@@ -213,7 +262,8 @@ pub(super) fn unrotate(f: &mut Function, analyses: &Analyses) -> bool {
         insts.push(f.make(Inst::plain(Branch), &[test]));
         f[header].insts = std::mem::take(&mut insts).into();
         [body, exit].into_iter().for_each(|next| f.add_edge(header, next, &[]));
-        let values: Vec<Value> = plan.exit.values.iter().map(|it| it.build(f, &mut insts)).collect();
+        let values: Vec<Value> =
+            plan.exit.values.iter().map(|it| it.build(f, &mut insts)).collect();
         let survivors = plan.survivors.iter().map(|(old, it)| (*old, it.build(f, &mut insts)));
         exits.push((exit, survivors.collect::<Vec<_>>()));
         insts.push(match plan.exit.target {
@@ -231,7 +281,11 @@ pub(super) fn unrotate(f: &mut Function, analyses: &Analyses) -> bool {
 }
 
 /// Sends each survivor through its variable, which the new exit sets as well.
-fn demote(f: &mut Function, variables: &Table<Value, Option<phial_ir::Var>>, exits: &[(Block, Vec<(Value, Value)>)]) {
+fn demote(
+    f: &mut Function,
+    variables: &Table<Value, Option<phial_ir::Var>>,
+    exits: &[(Block, Vec<(Value, Value)>)],
+) {
     let variable = |value: Value| variables.get(value.as_u32() as usize).copied().flatten();
     let read = |f: &mut Function, value: Value, insts: &mut Vec<Value>| {
         variable(value).map_or(value, |var| *insts.push_mut(f.make_get(var)))
@@ -252,9 +306,13 @@ fn demote(f: &mut Function, variables: &Table<Value, Option<phial_ir::Var>>, exi
                         f.args_mut(phi)[i] = read(f, f.args(phi)[i], &mut insts);
                     }
                 }
-                let survivors = exits.iter().filter(|exit| exit.0 == block).flat_map(|exit| &exit.1);
-                let new: Vec<_> = survivors.map(|&(old, new)| (old, read(f, new, &mut insts))).collect();
-                insts.extend(new.into_iter().filter_map(|(old, new)| Some(f.make_set(variable(old)?, new))));
+                let survivors =
+                    exits.iter().filter(|exit| exit.0 == block).flat_map(|exit| &exit.1);
+                let new: Vec<_> =
+                    survivors.map(|&(old, new)| (old, read(f, new, &mut insts))).collect();
+                insts.extend(
+                    new.into_iter().filter_map(|(old, new)| Some(f.make_set(variable(old)?, new))),
+                );
             }
             insts.push(value);
             insts.extend(variable(value).map(|var| f.make_set(var, value)));
@@ -271,7 +329,8 @@ pub(super) fn merge_loads(f: &mut Function, analyses: &Analyses) -> bool {
             let values: Vec<Value> = header.latches.iter().map(|&i| f.args(phi)[i]).collect();
             let is_load = access_size(f[values[0]].op).is_some() && f[phi].ty != Type::V128;
             let load = is_load.then(|| header.derive(&values, Some(phi)))??;
-            let is_right = matches!(load, Template::Op(..)) && header.starts_as(&load, f.args(phi)[header.entry]);
+            let is_right = matches!(load, Template::Op(..))
+                && header.starts_as(&load, f.args(phi)[header.entry]);
             is_right.then_some((header.block, phi, load))
         })
     };

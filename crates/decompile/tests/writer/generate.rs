@@ -72,9 +72,9 @@ impl Generator {
             (0..it.rng.usize(..5).saturating_sub(1) + 2 * usize::from(!may_call))
                 .for_each(|_| it.statement());
             if may_call && it.rng.u32(..4) == 0 {
- it.rotated_loop(fuel, 2);
-}
- it.leave(&blocks, position, fuel);
+                it.rotated_loop(fuel, 2);
+            }
+            it.leave(&blocks, position, fuel);
         }
         it.b.start(blocks[count]);
         let mut digest = it.constant(Type::I64, 0);
