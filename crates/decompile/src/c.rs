@@ -5,13 +5,14 @@
 //! | into SSA, the core's passes, and compilers' idioms undone | `tidy`, `division`, `reshape`, `unrotate` | each function |
 //! | types, and the members of data and frames | `infer`, `shapes`, `members`, `strings` | the program |
 //! | expressions and variables | `fold`, `variables`, `expression`, `integers`, `access` | each function |
-//! | conditions, nesting and scopes | `graph`, `structure`, `polish`, `declare` | each function |
+//! | conditions, nesting and scopes | `graph`, `structure`, `arrange`, `unthread`, `polish`, `declare` | each function |
 //! | text | `print`, `data`, `file` | |
 //!
 //! Types are guesses, and no result depends on one: every expression is converted to what its use
 //! needs, so a wrong guess only costs a cast.
 
 mod access;
+mod arrange;
 mod classes;
 mod data;
 mod declare;
@@ -40,6 +41,7 @@ mod template;
 mod tidy;
 mod ty;
 mod unrotate;
+mod unthread;
 mod variables;
 
 #[cfg(feature = "wasm")]

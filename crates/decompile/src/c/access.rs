@@ -242,6 +242,16 @@ impl<'a> Pointers<'a> {
         if self.field(&base, &distance).is_some_and(|field| field.cell() == ty.cell()) {
             return self.member(base, distance);
         }
+        // An array inside a struct.
+        let start = Distance::of(distance.constant);
+        if let Some(first) = self
+            .field(&base, &start)
+            .filter(|first| first.cell() == ty.cell() && !first.is_pointer())
+            && distance.terms.iter().all(|term| term.1 % i64::from(first.size()) == 0)
+        {
+            let array = self.member(base, start).unary(Unary::AddressOf, first.pointer());
+            return self.lvalue(array, Distance { constant: 0, ..distance }, ty);
+        }
         let own = base.ty.pointee().and_then(Pointee::element);
         let own = own.filter(|own| own.cell() == ty.cell() && !matches!(base.kind, Kind::Cast(..)));
         let pointer = own.unwrap_or(ty).pointer();

@@ -25,6 +25,8 @@ pub(super) struct Facts {
     pub is_number: bool,
     /// One is a C string.
     pub is_text: bool,
+    /// One is part of a frame that the function fills in piece by piece.
+    pub is_filled: bool,
     /// How many more casts the unsigned type would need than the signed.
     pub votes: i32,
     /// What divides every step and every scale of an index; 0 if there is none.
@@ -108,6 +110,7 @@ impl Classes {
         facts.is_pointer |= old.is_pointer;
         facts.is_number |= old.is_number;
         facts.is_text |= old.is_text;
+        facts.is_filled |= old.is_filled;
         facts.votes = facts.votes.saturating_add(old.votes);
         facts.stride = gcd(facts.stride, old.stride);
         if old.fields.len() > facts.fields.len() {
@@ -138,13 +141,21 @@ impl Classes {
             })
         };
         let steps_over = |array: &Facts, other: &Facts| {
-            let stride = if array.is_text { 1 } else { array.stride };
+            let stride =
+                if array.is_text && array.fields.len() < 6 { 1 } else { array.element_size() };
             let crosses = |(offset, cell): (i64, Ty)| {
                 offset.rem_euclid(stride as i64) as u64 + u64::from(cell.size()) > stride
             };
             stride != 0 && other.scalars().any(crosses)
         };
-        !few.scalars().any(clashes) && !steps_over(a, b) && !steps_over(b, a)
+        // Compilers merge neighbouring stores and test single bytes, so a few clashes mean nothing.
+        let is_shared = |&(offset, cell): &(i64, Ty)| {
+            many.fields.get(&offset).is_some_and(|it| it.cell == cell)
+        };
+        let clashes = few.scalars().filter(|&field| clashes(field)).count();
+        (clashes == 0 || few.scalars().filter(is_shared).count() >= 2 * clashes + 1)
+            && !steps_over(a, b)
+            && !steps_over(b, a)
     }
 }
 
@@ -153,6 +164,19 @@ impl Facts {
     pub fn scalars(&self) -> impl Iterator<Item = (i64, Ty)> + Clone + '_ {
         let cells = self.fields.iter().map(|(&offset, field)| (offset, field.cell));
         cells.filter(|&(_, cell)| cell != Ty::Vector)
+    }
+
+    /// The size of its elements, or 0. A large struct is indexed only for the arrays inside it.
+    pub fn element_size(&self) -> u64 {
+        let (mut cells, far) =
+            (self.scalars().map(|(_, cell)| cell), self.stride.saturating_mul(4).max(32));
+        let is_long = self.fields.len() > 5
+            && self.fields.keys().next_back().is_some_and(|&last| last.max(0) as u64 >= far);
+        let is_record =
+            is_long && cells.next().is_some_and(|first| cells.any(|cell| cell != first));
+        let is_stream = self.stride == 1
+            && (0..2).all(|at| self.fields.get(&at).is_some_and(|it| it.cell.size() == 1));
+        if is_record && !is_stream { 0 } else { self.stride }
     }
 
     /// Whether anything is known of what it points to.

@@ -255,11 +255,18 @@ impl Translator<'_> {
         };
         let lo = integer(f, by)?.checked_mul(if step == I32Add { -1 } else { 1 })?;
         let (lo, limit) = if is_byte { (lo & 0xff, 128) } else { (lo, 1 << 30) };
+        let is_plain_load = Ty::accessed(f[x].op).is_some() && !is_inline(f.args(x)[0]);
         let is_narrow = self.procedure.ranges.of[x].within(super::ranges::Range::new(-128, 255));
         let fits = (1..limit).contains(&lo) && lo + count <= limit && (is_narrow || !is_byte);
-        (matches!(op, I32LtU | I32LeU | I32GtU | I32GeU) && fits && is_inline(a) && !is_inline(x))
+        (matches!(op, I32LtU | I32LeU | I32GtU | I32GeU)
+            && fits
+            && is_inline(a)
+            && (!is_inline(x) || is_plain_load))
             .then_some(())?;
-        let x = self.number(x);
+        let mut x = self.number(x);
+        if is_byte {
+            x.expr = x.expr.assigned(Int::CHAR.into());
+        }
         let is_signed = Some(x.expr.ty.int().is_some_and(|int| int.promoted().is_signed));
         let [above, below] = [(Binary::Ge, lo), (Binary::Le, lo + count - 1)].map(|(op, bound)| {
             integers::compare(op, x.clone(), Number::constant(bound, x.whole), is_signed)

@@ -1,15 +1,16 @@
 //! Writes the definition of one function.
 
 use super::access::Pointers;
+use super::arrange::arrange;
 use super::expression::Translator;
 use super::graph::Graph;
 use super::members::Form;
 use super::place::Owner;
 use super::print::Printer;
 use super::provenance::Provenance;
-use super::syntax::{Local, Stmt};
+use super::syntax::Local;
 use super::variables::Variables;
-use super::{Needs, Procedure, Program, data, declare, fold, polish, structure};
+use super::{Needs, Procedure, Program, data, declare, fold, polish};
 use crate::unit::Object;
 use phial_ir::analysis::Analyses;
 use std::fmt::Write;
@@ -44,17 +45,10 @@ pub(super) fn write(program: &Program<'_>, procedure: &Procedure) -> Result<Writ
         needs: Needs::default(),
         failure: None,
     };
-    let mut graph = Graph::new(&mut translator, prototype.result);
+    let graph = Graph::new(&mut translator, prototype.result);
     let Translator { variables, mut needs, failure, .. } = translator;
     failure.map_or(Ok(()), Err)?;
-    graph.join_tests(order, |_| false);
-    let (mut stmts, mut is_labelled) = structure::structure(&graph);
-    if graph.join_tests(order, |block| is_labelled[block]) {
-        let other = structure::structure(&graph);
-        if gotos(&other.0) < gotos(&stmts) {
-            (stmts, is_labelled) = other;
-        }
-    }
+    let (mut stmts, is_labelled) = arrange(graph);
     polish::polish(&mut stmts, &is_labelled);
     let locals = declare::declare(&mut stmts, prototype.params.len(), variables.list.len());
 
@@ -78,11 +72,6 @@ pub(super) fn write(program: &Program<'_>, procedure: &Procedure) -> Result<Writ
         casts: printer.casts,
         needs,
     })
-}
-
-fn gotos(stmts: &[Stmt]) -> usize {
-    let inside = |stmt: &Stmt| stmt.bodies().into_iter().map(|body| gotos(body)).sum::<usize>();
-    stmts.iter().map(|stmt| usize::from(matches!(stmt, Stmt::Goto(_))) + inside(stmt)).sum()
 }
 
 /// Declares the areas of the frame, and the pointers that their arrays are reached through.

@@ -8,13 +8,17 @@ use super::syntax::{Binary, Expr, Kind, Notation, Stmt};
 use super::ty::{Int, Ty};
 use super::variables::Variable;
 use phial_ir::Op::*;
+use phial_ir::analysis::DomTree;
 use phial_ir::{Block, Function, Inst, PrimaryMap, Table, Type, Value};
 use phial_passes::out_of_ssa::{Step, sequence};
+use rustc_hash::FxHashMap;
 
 /// The operators and leaves of one condition. This also bounds every recursion over one.
 const MAX_PARTS: usize = 160;
 /// How many statements may go into a condition to save a `goto`.
 const MAX_COMMAS: usize = 2;
+/// How many tests with the same two targets a test is compared with.
+const MAX_TWINS: usize = 8;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Node {
@@ -33,7 +37,25 @@ pub(super) enum Exit {
     Switch(Expr, Vec<(Block, Vec<Expr>)>),
 }
 
+impl Node {
+    /// About how many lines it takes.
+    pub fn lines(&self) -> usize {
+        self.stmts.len() + usize::from(matches!(self.exit, Exit::If(..) | Exit::Switch(..)))
+    }
+}
+
 impl Exit {
+    /// Changes one target of a jump or a test, and says whether it had that one.
+    pub fn redirect(&mut self, old: Block, new: Block) -> bool {
+        let target = match self {
+            Exit::Goto(target) | Exit::If(_, target, _) if *target == old => target,
+            Exit::If(_, _, target) if *target == old => target,
+            _ => return false,
+        };
+        *target = new;
+        true
+    }
+
     pub fn targets(&self) -> Vec<Block> {
         match self {
             Exit::Stop => Vec::new(),
@@ -45,6 +67,7 @@ impl Exit {
 }
 
 /// A node for each block, and then one for each edge that holds copies.
+#[derive(Clone)]
 pub(super) struct Graph {
     pub nodes: PrimaryMap<Block, Node>,
 }
@@ -138,9 +161,10 @@ impl Graph {
 
     /// Joins each test with a following one that shares a target and does nothing else. Where that
     /// target `is_costly`, a few assignments may go into the condition too. Says whether any did.
-    pub fn join_tests(&mut self, order: &[Block], is_costly: impl Fn(Block) -> bool) -> bool {
+    pub fn join_tests(&mut self, is_costly: impl Fn(Block) -> bool) -> bool {
         let mut entries = self.entries();
-        let (mut pending, mut has_commas) = (order.to_vec(), false);
+        let (mut pending, mut has_commas) =
+            (DomTree::new(&self.skeleton()).preorder().to_vec(), false);
         while let Some(first) = pending.pop() {
             let Exit::If(ref x, then, otherwise) = self.nodes[first].exit else { continue };
             for (second, shared) in [(then, otherwise), (otherwise, then)] {
@@ -186,6 +210,79 @@ impl Graph {
             }
         }
         has_commas
+    }
+
+    /// Makes one node of the equal tests that a compiler copied, with the statements that end each.
+    pub fn share_tests(&mut self) -> bool {
+        let mut groups = FxHashMap::<_, Vec<Block>>::default();
+        let mut changed = false;
+        for block in self.nodes.keys() {
+            let Exit::If(_, then, otherwise) = self.nodes[block].exit else { continue };
+            let twins = groups.entry((then.min(otherwise), then.max(otherwise))).or_default();
+            let exit = &self.nodes[block].exit;
+            let is_same = |&twin: &Block| match (&self.nodes[twin].exit, exit) {
+                (Exit::If(x, a, _), Exit::If(y, b, _)) => {
+                    if a == b {
+                        x == y
+                    } else {
+                        x.clone().negated() == *y
+                    }
+                }
+                _ => false,
+            };
+            let Some(position) = twins.iter().take(MAX_TWINS).position(is_same) else {
+                twins.push(block);
+                continue;
+            };
+            let (twin, mut stmts) = (twins[position], Vec::new());
+            while !self.nodes[twin].stmts.is_empty()
+                && self.nodes[twin].stmts.last() == self.nodes[block].stmts.last()
+            {
+                stmts.extend(self.nodes[twin].stmts.pop().and(self.nodes[block].stmts.pop()));
+            }
+            stmts.reverse();
+            let exit = std::mem::take(&mut self.nodes[twin].exit);
+            twins[position] = self.nodes.push(Node { stmts, exit });
+            [twin, block]
+                .into_iter()
+                .for_each(|old| self.nodes[old].exit = Exit::Goto(twins[position]));
+            changed = true;
+        }
+        self.skip_empty_nodes();
+        changed
+    }
+
+    fn skip_empty_nodes(&mut self) {
+        let mut onward: Table<Block, Block> = self.nodes.keys().collect();
+        // The nodes that `share_tests` empties lead to later ones.
+        for (block, node) in self.nodes.iter().rev() {
+            if let (Exit::Goto(next), []) = (&node.exit, &node.stmts[..])
+                && *next > block
+            {
+                onward[block] = onward[*next];
+            }
+        }
+        for (block, node) in &mut self.nodes {
+            match &mut node.exit {
+                _ if onward[block] != block && block != Block::ENTRY => node.exit = Exit::Stop,
+                Exit::Stop => {}
+                Exit::Goto(next) => *next = onward[*next],
+                Exit::If(_, then, otherwise) => {
+                    (*then, *otherwise) = (onward[*then], onward[*otherwise])
+                }
+                Exit::Switch(_, targets) => {
+                    let mut positions = FxHashMap::default();
+                    for (target, cases) in std::mem::take(targets) {
+                        let position = *positions.entry(onward[target]).or_insert(targets.len());
+                        match targets.get_mut(position) {
+                            Some(_) if position == 0 => {}
+                            Some(same) => same.1.extend(cases),
+                            None => targets.push((onward[target], cases)),
+                        }
+                    }
+                }
+            }
+        }
     }
 
     /// A function with the same edges and no instructions, for the core's analyses.
@@ -254,7 +351,7 @@ fn switch(translator: &mut Translator<'_>, switch: Value, targets: &[Block]) -> 
     let (&default, cases) =
         f.case_tables[f[switch].imm as usize].split_last().expect("it has a default");
     let mut groups = vec![(targets[default as usize], Vec::new())];
-    let mut positions = rustc_hash::FxHashMap::from_iter([(groups[0].0, 0)]);
+    let mut positions = FxHashMap::from_iter([(groups[0].0, 0)]);
     for (i, &case) in cases.iter().enumerate() {
         let target = targets[case as usize];
         let position = *positions.entry(target).or_insert_with(|| {

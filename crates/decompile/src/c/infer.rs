@@ -248,11 +248,12 @@ impl<'a> Inference<'a> {
         classes[class].is_pointer = true;
         let step = gcd(stride, offset.constant.unsigned_abs());
         let is_element = |array: Class| {
-            let known = if classes[array].is_text { 1 } else { classes[array].stride };
+            let known = if classes[array].is_text { 1 } else { classes[array].element_size() };
             known != 0 && step.is_multiple_of(known)
         };
         let is_bare = !classes[class].has_shape() && offset.constant == 0;
-        let is_same = is_element(base) || is_element(class) || is_bare;
+        let is_record = classes[base].fields.len() > 5 && classes[base].element_size() == 0;
+        let is_same = !is_record && (is_element(base) || is_element(class) || is_bare);
         if classes.root(class) != classes.root(base) {
             (is_same && classes.agree(class, base)).then_some(())?;
             classes.unify(class, base);

@@ -80,6 +80,7 @@ pub(super) fn divide(
             if let (true, Some(class), Some(field)) = (overlaps || is_lent, open, direct) {
                 let content = classes.access(class, (offset - last.offset).into(), field.cell);
                 classes.unify(content, field.content);
+                classes[class].is_filled = true;
                 last.form = Draft::Array(Some(class));
                 continue;
             }
@@ -120,13 +121,6 @@ pub(super) fn divide(
             member.size = end - member.offset;
             let text = text_in(object, member.offset as i32).filter(|text| text.len() > 3);
             member.size = text.map_or(member.size, |text| member.size.min(text.len() as u32 + 1));
-        }
-        // Equal stores that fill in what is lent out make it an array.
-        if let (Draft::Array(Some(class)), true) = (member.form, is_frame) {
-            let cells: Vec<Ty> = classes[class].scalars().map(|(_, cell)| cell).collect();
-            if cells.len() > 4 && cells.iter().all(|&cell| cell == cells[0]) {
-                classes.add_stride(class, cells[0].size().into());
-            }
         }
         end = member.offset;
     }

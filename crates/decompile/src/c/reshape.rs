@@ -188,8 +188,19 @@ pub(super) fn sink_updates(f: &mut Function) {
     for block in f.blocks() {
         let (mut insts, mut waiting) = (Vec::with_capacity(f[block].insts.len()), Vec::new());
         for &value in &f[block].insts {
-            let needed = if f[value].op.is_terminator() { &waiting[..] } else { f.args(value) };
-            insts.extend(needed.iter().filter(|&&arg| std::mem::take(&mut is_waiting[arg])));
+            let is_last = f[value].op.is_terminator();
+            if is_last || f.args(value).iter().any(|&arg| is_waiting[arg]) {
+                // The other updates go first, since they may read a counter's old value.
+                let is_counter =
+                    |&update: &Value| f.args(update).get(1).is_some_and(|&by| f[by].op.is_number());
+                waiting.sort_by_key(is_counter);
+                let is_due = |update: &mut Value| {
+                    is_last || !is_counter(update) || f.args(value).contains(update)
+                };
+                insts.extend(
+                    waiting.extract_if(.., is_due).inspect(|&update| is_waiting[update] = false),
+                );
+            }
             is_waiting[value] = is_update[value];
             if is_update[value] { &mut waiting } else { &mut insts }.push(value);
         }

@@ -66,17 +66,23 @@ impl<'a> Shapes<'a> {
         };
         let is_text = facts.is_text && !facts.fields.values().any(is_record);
         let Some((_, cell)) = facts.scalars().next().filter(|_| !is_text) else {
-            return match facts.stride {
+            return match facts.element_size() {
                 _ if facts.is_text => Pointee::Int(Int::CHAR),
-                _ if !facts.fields.is_empty() && facts.stride.is_multiple_of(16) => Pointee::Vector,
+                _ if !facts.fields.is_empty() && facts.element_size().is_multiple_of(16) => {
+                    Pointee::Vector
+                }
                 0 => Pointee::Void,
                 _ => Pointee::Int(Int::CHAR),
             };
         };
-        let (size, stride) = (u64::from(cell.size()), facts.stride);
+        let (size, stride) = (u64::from(cell.size()), facts.element_size());
         let is_uniform = facts.scalars().all(|(at, other)| other == cell && at % size as i64 == 0);
         let is_array = match stride {
-            0 => size == 1 || facts.scalars().all(|(at, _)| at <= 0),
+            0 => {
+                size == 1
+                    || facts.is_filled && facts.fields.len() > 4
+                    || facts.scalars().all(|(at, _)| at <= 0)
+            }
             _ => stride <= size || size == 1 || stride > MAX_STRIDE,
         };
         let fields = self.fields(facts);
@@ -98,11 +104,11 @@ impl<'a> Shapes<'a> {
 
     /// The fields that fit side by side in one element.
     fn fields(&self, facts: &Facts) -> Vec<(u32, Field)> {
-        let size =
-            if (1..=MAX_STRIDE).contains(&facts.stride) { facts.stride as i64 } else { 1 << 31 };
+        let stride = facts.element_size();
+        let size = if (1..=MAX_STRIDE).contains(&stride) { stride as i64 } else { 1 << 31 };
         let mut by_offset = BTreeMap::new();
         for (&offset, &field) in facts.fields.iter().filter(|(_, field)| field.cell != Ty::Vector) {
-            if offset >= 0 || facts.stride as i64 == size {
+            if offset >= 0 || stride as i64 == size {
                 by_offset.entry(offset.rem_euclid(size)).or_insert(field);
             }
         }

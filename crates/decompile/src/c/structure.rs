@@ -6,16 +6,18 @@
 //! few statements would take it to somewhere that needs none. Irreducible graphs need nothing more.
 
 use super::graph::{Exit, Graph};
-use super::syntax::{Loop, Section, Stmt, falls_through};
+use super::syntax::{Expr, Loop, Section, Stmt, falls_through};
 use phial_ir::analysis::{DomTree, Loops};
 use phial_ir::{Block, Function, Table};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What would be nested deeper goes to the end of the function, behind a `goto`. C promises 127
 /// levels, and this bounds every recursion over statements.
 const MAX_DEPTH: u32 = 100;
 /// How many lines may be repeated to save a `goto`.
-const MAX_COPIED: usize = 4;
+const GOTO_COST: usize = 8;
+/// A node that is this quickly copied does not compete for a place.
+const MAX_CHEAP: usize = 3;
 /// An exit from a loop with more lines than this is not written inside it.
 const MAX_INNER_EXIT: usize = 8;
 
@@ -29,7 +31,7 @@ struct Around {
     depth: u32,
 }
 
-struct Structurer<'a> {
+pub(super) struct Structurer<'a> {
     graph: &'a Graph,
     f: Function,
     doms: DomTree,
@@ -38,52 +40,122 @@ struct Structurer<'a> {
     entries: Table<Block, u32>,
     /// The lines of each node and of all that it dominates.
     weights: Table<Block, usize>,
+    pub choices: FxHashSet<Choice>,
+    is_sketch: bool,
     /// The nodes that a loop or a switch has found a place for.
     is_claimed: Table<Block, bool>,
     is_written: Table<Block, bool>,
     is_labelled: Table<Block, bool>,
     /// The targets of the `goto`s.
     wanted: Vec<Block>,
+    /// Choices, each with a node whose label it may save.
+    doubts: Vec<(Choice, Block)>,
+    cost: usize,
 }
 
-/// The statements, with a label before each node. Also says which labels are used.
-pub(super) fn structure(graph: &Graph) -> (Vec<Stmt>, Table<Block, bool>) {
-    let f = graph.skeleton();
-    let doms = DomTree::new(&f);
-    let (mut entries, mut weights) = (f.block_table(0), f.block_table(0));
-    for &block in doms.preorder().iter().rev() {
-        let enters = |from: Block| doms.is_reachable(from) && !doms.dominates(block, from);
-        entries[block] = f.preds(block).iter().filter(|edge| enters(edge.block)).count() as u32;
-        weights[block] += graph.nodes[block].stmts.len() + usize::from(f.succs(block).len() > 1);
-        if let Some(parent) = doms.idom(block) {
-            weights[parent] += weights[block];
-        }
-    }
-    let (loops, unset) = (Loops::new(&f, &doms), f.block_table(false));
-    let [is_claimed, is_written, is_labelled] = [(); 3].map(|()| unset.clone());
-    let wanted = vec![Block::ENTRY];
-    let mut it = Structurer {
-        graph,
-        f,
-        doms,
-        loops,
-        entries,
-        weights,
-        is_claimed,
-        is_written,
-        is_labelled,
-        wanted,
-    };
-    let mut stmts = Vec::new();
-    while let Some(block) = it.wanted.pop() {
-        if !it.is_written[block] {
-            stmts.extend(it.region(block, Around::default(), false));
-        }
-    }
-    (stmts, it.is_labelled)
+/// The nested statements of a graph.
+pub(super) struct Nesting {
+    /// With a label before each node.
+    pub stmts: Vec<Stmt>,
+    /// Which labels are used.
+    pub is_labelled: Table<Block, bool>,
+    /// Its lines, with [`GOTO_COST`] more for each `goto`.
+    pub cost: usize,
+    /// The choices that may lower the cost.
+    pub doubts: Vec<Choice>,
 }
 
-impl Structurer<'_> {
+/// A departure from the rules, for one node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Choice {
+    /// It is copied to each edge, so that what comes after it can be reached by running off an end.
+    Dissolve(Block),
+    /// It comes after the other joins of its dominator.
+    Postpone(Block),
+    /// It is where `break` leads. For a header: `break` leads to what follows the loop anyway.
+    Follow(Block),
+}
+
+impl<'a> Structurer<'a> {
+    pub fn new(graph: &'a Graph) -> Structurer<'a> {
+        let f = graph.skeleton();
+        let doms = DomTree::new(&f);
+        let (mut entries, mut weights) = (f.block_table(0), f.block_table(0));
+        for &block in doms.preorder().iter().rev() {
+            let enters = |from: Block| doms.is_reachable(from) && !doms.dominates(block, from);
+            entries[block] = f.preds(block).iter().filter(|edge| enters(edge.block)).count() as u32;
+            weights[block] += graph.nodes[block].lines();
+            if let Some(parent) = doms.idom(block) {
+                weights[parent] += weights[block];
+            }
+        }
+        let loops = Loops::new(&f, &doms);
+        let (choices, is_sketch, is_claimed, is_written, is_labelled, wanted, doubts, cost) =
+            Default::default();
+        Structurer {
+            graph,
+            f,
+            doms,
+            loops,
+            entries,
+            weights,
+            choices,
+            is_sketch,
+            is_claimed,
+            is_written,
+            is_labelled,
+            wanted,
+            doubts,
+            cost,
+        }
+    }
+
+    /// Nests the graph. A sketch leaves out the expressions, and only its cost is of use.
+    pub fn nest(&mut self, is_sketch: bool) -> Nesting {
+        let unset = self.f.block_table(false);
+        [self.is_claimed, self.is_written, self.is_labelled] = [(); 3].map(|()| unset.clone());
+        (self.is_sketch, self.wanted, self.cost) = (is_sketch, vec![Block::ENTRY], 0);
+        let mut stmts = Vec::new();
+        while let Some(block) = self.wanted.pop() {
+            if !self.is_written[block] {
+                stmts.extend(self.region(block, Around::default(), false));
+            }
+        }
+        let is_labelled = std::mem::take(&mut self.is_labelled);
+        let doubts =
+            self.doubts.drain(..).filter(|(_, later)| is_labelled[*later]).map(|doubt| doubt.0);
+        let doubts = doubts.collect();
+        Nesting { stmts, is_labelled, cost: self.cost, doubts }
+    }
+
+    fn stmts(&self, block: Block) -> &'a [Stmt] {
+        let stmts = &self.graph.nodes[block].stmts;
+        match (self.is_sketch, &self.graph.nodes[block].exit) {
+            (false, _) => stmts,
+            (_, Exit::Stop) => &[Stmt::Return(None)],
+            _ => &[],
+        }
+    }
+
+    fn test(&self, test: &Expr) -> Expr {
+        if self.is_sketch { Expr::int(0) } else { test.clone() }
+    }
+
+    /// Applies the choices to the nodes that follow a statement, and notes the others that there are.
+    fn choose(&mut self, joins: &mut Vec<Block>, next: Option<Block>) {
+        joins.retain(|&join| !self.choices.contains(&Choice::Dissolve(join)));
+        joins.sort_by_key(|&join| self.choices.contains(&Choice::Postpone(join)));
+        for (i, &join) in joins.iter().enumerate() {
+            for later in joins[i + 1..].iter().copied().chain(next).take(2) {
+                self.doubts.extend(
+                    (self.weights[join] <= GOTO_COST).then_some((Choice::Dissolve(join), later)),
+                );
+                self.doubts
+                    .extend((Some(later) != next).then_some((Choice::Postpone(join), later)));
+            }
+        }
+    }
+
     /// Writes a node and all that it dominates. `is_inside` says that its own loop is open already.
     fn region(&mut self, start: Block, around: Around, is_inside: bool) -> Vec<Stmt> {
         let around = Around { depth: around.depth + 1, ..around };
@@ -108,20 +180,24 @@ impl Structurer<'_> {
                 }
             }
             let node = &self.graph.nodes[block];
-            out.extend_from_slice(&node.stmts);
+            out.extend_from_slice(self.stmts(block));
+            self.cost += node.lines();
             let is_switch = matches!(node.exit, Exit::Switch(..));
-            let joins = if is_switch {
+            let mut joins = if is_switch {
                 self.after_switch(block, next(&pending))
             } else {
                 self.joins(block)
             };
+            if !is_switch {
+                self.choose(&mut joins, next(&pending));
+            }
             pending.extend(joins.into_iter().rev());
             let around = Around { next: next(&pending), ..around };
             let onward = match &node.exit {
                 Exit::Stop => None,
                 Exit::Goto(target) => Some(*target),
                 Exit::If(test, then, otherwise) => {
-                    self.branch(test, [*then, *otherwise], around, &mut out)
+                    self.branch(&self.test(test), [*then, *otherwise], around, &mut out)
                 }
                 Exit::Switch(..) => {
                     out.push(self.switch(block, around));
@@ -160,7 +236,7 @@ impl Structurer<'_> {
     /// Writes an `if`. If its shorter arm leaves, gives the other, which needs no nesting.
     fn branch(
         &mut self,
-        test: &super::syntax::Expr,
+        test: &Expr,
         targets: [Block; 2],
         around: Around,
         out: &mut Vec<Stmt>,
@@ -185,7 +261,10 @@ impl Structurer<'_> {
     }
 
     fn jump(&mut self, target: Block, around: Around) -> Vec<Stmt> {
-        self.copy(target, around, &mut MAX_COPIED.clone()).unwrap_or_else(|| {
+        let mut budget = GOTO_COST;
+        let copy = self.copy(target, around, &mut budget);
+        self.cost += if copy.is_some() { GOTO_COST - budget } else { GOTO_COST + 1 };
+        copy.unwrap_or_else(|| {
             self.is_labelled[target] = true;
             self.wanted.push(target);
             vec![Stmt::Goto(target)]
@@ -202,17 +281,15 @@ impl Structurer<'_> {
             _ => {}
         }
         let node = &self.graph.nodes[target];
-        *budget = budget.checked_sub(
-            (node.stmts.len() + usize::from(matches!(node.exit, Exit::If(..)))).max(1),
-        )?;
-        let mut stmts = node.stmts.clone();
+        *budget = budget.checked_sub(node.lines().max(1))?;
+        let mut stmts = self.stmts(target).to_vec();
         match &node.exit {
             Exit::Stop => {}
             Exit::Goto(next) => stmts.extend(self.copy(*next, around, budget)?),
             Exit::If(test, then, otherwise) => {
                 let (then, otherwise) =
                     (self.copy(*then, around, budget)?, self.copy(*otherwise, around, budget)?);
-                stmts.push(Stmt::If(test.clone(), then, otherwise));
+                stmts.push(Stmt::If(self.test(test), then, otherwise));
             }
             Exit::Switch(..) => return None,
         }
@@ -221,7 +298,7 @@ impl Structurer<'_> {
 
     /// How many `goto`s it would take to reach `target` from the nodes that `is_counted` picks.
     fn demand(&self, target: Block, is_counted: impl Fn(Block) -> bool) -> usize {
-        let is_cheap = self.copy(target, Around::default(), &mut MAX_COPIED.clone()).is_some();
+        let is_cheap = self.copy(target, Around::default(), &mut MAX_CHEAP.clone()).is_some();
         let sources = self.f.preds(target).iter().map(|edge| edge.block);
         let count =
             sources.filter(|&from| self.doms.is_reachable(from) && is_counted(from)).count();
@@ -281,6 +358,20 @@ impl Structurer<'_> {
                 .collect();
             after.splice(0..0, best);
         }
+        if let Some(&chosen) =
+            exits.iter().find(|&&exit| self.choices.contains(&Choice::Follow(exit)))
+        {
+            after = joins
+                .iter()
+                .copied()
+                .filter(|&join| self.order(join) > self.order(chosen))
+                .collect();
+            after.insert(0, chosen);
+        } else if self.choices.contains(&Choice::Follow(header)) {
+            after.clear();
+        }
+        self.doubts.extend(joins.iter().map(|&join| (Choice::Follow(join), join)));
+        self.doubts.extend(next.map(|next| (Choice::Follow(header), next)));
         after.iter().for_each(|&block| self.is_claimed[block] = true);
         after
     }
@@ -294,7 +385,7 @@ impl Structurer<'_> {
     fn after_switch(&mut self, block: Block, next: Option<Block>) -> Vec<Block> {
         let joins = self.joins(block);
         let Exit::Switch(_, targets) = &self.graph.nodes[block].exit else { return joins };
-        let mut is_case = rustc_hash::FxHashSet::from_iter(targets.iter().map(|target| target.0));
+        let mut is_case = FxHashSet::from_iter(targets.iter().map(|target| target.0));
         // A case that one other falls into is no better outside.
         let candidates: Vec<Block> = joins
             .into_iter()
@@ -339,7 +430,12 @@ impl Structurer<'_> {
             let body =
                 if owned[i] { self.region(target, inner, false) } else { self.jump(target, inner) };
             let cases = labels.get(&target).map_or(Vec::new(), |&i| targets[i].1.clone());
-            sections.push(Section { cases, is_default: target == targets[0].0, body });
+            match sections.last_mut() {
+                Some(Section { body: before, .. }) if !labels.contains_key(&target) => {
+                    before.extend(body)
+                }
+                _ => sections.push(Section { cases, is_default: target == targets[0].0, body }),
+            }
         }
         Stmt::Switch(selector.clone(), sections)
     }

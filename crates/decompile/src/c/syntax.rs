@@ -252,6 +252,14 @@ impl Expr {
                     ),
                 }
             }
+            (
+                _,
+                Ty::Int(Int { bytes: 1, .. }),
+                Kind::Binary(op @ (Binary::Add | Binary::Sub), a, b),
+            ) if a.ty.size() == 1 && b.number().is_some_and(|by| by.abs() < 256) => {
+                let byte = Some((**a).clone().uncast(1)).filter(|byte| byte.ty.size() == 1);
+                byte.unwrap_or((**a).clone()).binary(*op, (**b).clone(), inner.ty)
+            }
             // Only the low byte of a mask matters here.
             (
                 _,

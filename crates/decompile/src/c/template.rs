@@ -129,6 +129,7 @@ impl Header<'_> {
             &Template::Phi(phi, by) if self.f[phi].ty.is_int() => {
                 self.sum(self.f.args(phi)[self.entry]).plus(by)
             }
+            Template::Op(inst, _) if inst.op.is_number() && inst.imm == 0 => Sum::default(),
             Template::Op(inst, operands) => {
                 let sums: Vec<Sum> =
                     operands.iter().map(|it| self.first(it)).collect::<Option<_>>()?;

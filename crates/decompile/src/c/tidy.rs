@@ -12,6 +12,7 @@ use phial_ir::{Effects, Function, Inst, Type, Value};
 use phial_passes::{
     Context, Copies, Pass, Placement, Target, access_size, into_ssa_within, narrow, sized,
 };
+use rustc_hash::FxHashMap;
 
 /// Phis and their operands can be quadratic in the size of a function.
 const MAX_PHI_SIZE: usize = 1 << 25;
@@ -32,10 +33,12 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
         rewrite(f, |r, value| r.address(value).or_else(|| r.constant(value, unit)));
     }
     let ranges = Ranges::new(f, cx.analyses.dominators(f), unit);
-    rewrite(f, |r, value| {
-        let found = Matcher { f: r.f, ranges: &ranges }.division(value)?;
-        r.divide(value, found)
-    });
+    // A part of one sequence may pass for a shorter one, so all are found before any changes.
+    let values = f.blocks().flat_map(|block| f.values(block));
+    let matcher = Matcher { f, ranges: &ranges };
+    let mut found: FxHashMap<_, _> =
+        values.filter_map(|value| Some((value, matcher.division(value)?))).collect();
+    rewrite(f, |r, value| r.divide(value, found.remove(&value)?));
     run(f, &mut cx, &["gvn", "adce", "simplify-cfg"]);
     let uses = f.use_counts();
     rewrite(f, |r, value| r.multiple(value, &ranges, &uses));
