@@ -2,7 +2,7 @@
 //!
 //! | step | modules | over |
 //! |---|---|---|
-//! | into SSA, the core's passes, and compilers' idioms undone | `tidy`, `division`, `reshape`, `unrotate` | each function |
+//! | into SSA, the core's passes, and compilers' idioms undone | `tidy`, `division`, `reload`, `reshape`, `unrotate` | each function |
 //! | types, and the members of data and frames | `infer`, `shapes`, `members`, `strings` | the program |
 //! | expressions and variables | `fold`, `variables`, `expression`, `integers`, `access` | each function |
 //! | conditions, nesting and scopes | `graph`, `structure`, `arrange`, `unthread`, `polish`, `declare` | each function |
@@ -31,6 +31,7 @@ mod print;
 mod program;
 mod provenance;
 mod ranges;
+mod reload;
 mod reshape;
 mod shapes;
 mod strings;

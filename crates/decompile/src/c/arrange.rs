@@ -6,16 +6,16 @@
 use super::graph::Graph;
 use super::structure::{Choice, Structurer};
 use super::syntax::Stmt;
-use super::unthread::detours;
-use phial_ir::analysis::DomTree;
+use super::unthread::{Threads, temporaries};
 use phial_ir::{Block, Table};
 use rustc_hash::FxHashSet;
 
 /// The sketches of one graph may visit this many nodes in all.
-const MAX_VISITS: usize = 60_000;
+const MAX_VISITS: usize = 200_000;
 
 /// The statements, with a label before each node, and which labels are used.
 pub(super) fn arrange(mut graph: Graph) -> (Vec<Stmt>, Table<Block, bool>) {
+    graph.skip_empty_nodes();
     graph.join_tests(|_| false);
     let mut best = Trial::new(graph);
     let mut shared = best.graph.clone();
@@ -24,8 +24,12 @@ pub(super) fn arrange(mut graph: Graph) -> (Vec<Stmt>, Table<Block, bool>) {
         shared.join_tests(|_| false);
         best = best.or(Trial::new(shared));
     }
+    for is_greedy in [true, false] {
+        if let Some(other) = best.unthreaded(is_greedy) {
+            best = best.or(other);
+        }
+    }
     if best.is_labelled.contains(&true) {
-        best.unthread();
         let mut joined = best.graph.clone();
         if joined.join_tests(|block| best.is_labelled[block]) {
             best = best.or(Trial::new(joined));
@@ -62,34 +66,41 @@ impl Trial {
         Trial { choices: structurer.choices, is_labelled: best.is_labelled, cost: best.cost, graph }
     }
 
-    /// Sends edges to labels back through the tests that they skip, wherever that costs no more.
-    /// The last of several such edges may be the one that pays.
-    fn unthread(&mut self) {
-        let (mut graph, mut cost) = (self.graph.clone(), self.cost);
-        let (mut f, mut budget) = (graph.skeleton(), 0..MAX_VISITS / graph.nodes.len());
-        let order = DomTree::new(&f).preorder().to_vec();
-        for &to in order.iter().filter(|&&to| self.is_labelled[to]) {
-            for from in f.preds(to).iter().map(|edge| edge.block).collect::<Vec<_>>() {
+    /// Sends edges back through the tests that they skip: each where that costs no more, or else
+    /// all of them, since it may take several to pay.
+    fn unthreaded(&self, is_greedy: bool) -> Option<Trial> {
+        let (mut graph, mut cost, mut changed) = (self.graph.clone(), self.cost, false);
+        let temporaries = temporaries(&graph);
+        let (mut threads, mut budget) = (Threads::new(&graph), 0..MAX_VISITS / graph.nodes.len());
+        for to in threads.doms.preorder().to_vec() {
+            let sources: Vec<Block> = threads.f.preds(to).iter().map(|edge| edge.block).collect();
+            for &from in sources.iter().filter(|_| sources.len() > 1) {
                 let old = graph.nodes[from].exit.clone();
-                for detour in detours(&graph, &f, from, to).into_iter().zip(budget.by_ref()) {
-                    if !graph.nodes[from].exit.redirect(to, detour.0) {
+                for (detour, _) in
+                    threads.detours(&graph, &temporaries, from, to).into_iter().zip(budget.by_ref())
+                {
+                    if !graph.nodes[from].exit.redirect(to, detour) {
                         break;
                     }
-                    let mut structurer = Structurer::new(&graph);
-                    structurer.choices = self.choices.clone();
-                    let new = structurer.nest(true).cost;
-                    if new <= cost {
-                        (cost, f) = (new, graph.skeleton());
+                    let sketch = || {
+                        let mut structurer = Structurer::new(&graph);
+                        structurer.choices = self.choices.clone();
+                        structurer.nest(true).cost
+                    };
+                    if let Some(new) =
+                        Some(if is_greedy { cost } else { sketch() }).filter(|&new| new <= cost)
+                    {
+                        (cost, threads, changed) = (new, Threads::new(&graph), true);
                         break;
                     }
                     graph.nodes[from].exit = old.clone();
                 }
             }
         }
-        if cost < self.cost {
+        changed.then(|| {
             graph.join_tests(|_| false);
-            *self = Trial::new(graph);
-        }
+            Trial::new(graph)
+        })
     }
 
     fn or(self, other: Trial) -> Trial {

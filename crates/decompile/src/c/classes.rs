@@ -39,6 +39,29 @@ pub(super) struct Facts {
 pub(super) struct Field {
     pub cell: Ty,
     pub content: Class,
+    /// By how many accesses its cell outnumbers the others at its offset.
+    pub lead: u32,
+}
+
+impl Field {
+    pub fn new(cell: Ty, content: Class) -> Field {
+        // A vector usually moves several fields at once, so it gives way.
+        Field { cell, content, lead: u32::from(cell != Ty::Vector) }
+    }
+
+    /// Counts the accesses of `other` too. Gives its content if that is the same cell's.
+    fn meet(&mut self, other: Field) -> Option<Class> {
+        if self.cell == other.cell {
+            self.lead += other.lead;
+            return Some(other.content);
+        }
+        let lead = self.lead.abs_diff(other.lead);
+        *self = Field {
+            lead,
+            ..if other.lead > self.lead || self.cell == Ty::Vector { other } else { *self }
+        };
+        None
+    }
 }
 
 #[derive(Default)]
@@ -69,18 +92,16 @@ impl Classes {
     /// Records an access through a pointer, and gives the class of what is there.
     pub fn access(&mut self, pointer: Class, offset: i64, cell: Ty) -> Class {
         self[pointer].is_pointer = true;
-        let known = self[pointer].fields.get(&offset).copied();
-        if let Some(field) = known.filter(|field| field.cell == cell) {
-            return field.content;
+        let known = self[pointer]
+            .fields
+            .get(&offset)
+            .filter(|field| field.cell == cell)
+            .map(|it| it.content);
+        let field = Field::new(cell, known.unwrap_or_else(|| self.fresh()));
+        if offset.unsigned_abs() < MAX_OFFSET as u64 {
+            self[pointer].fields.entry(offset).or_insert(Field { lead: 0, ..field }).meet(field);
         }
-        let content = self.fresh();
-        // A vector usually moves several fields at once, so it gives way.
-        if known.is_none_or(|field| field.cell == Ty::Vector)
-            && offset.unsigned_abs() < MAX_OFFSET as u64
-        {
-            self[pointer].fields.insert(offset, Field { cell, content });
-        }
-        content
+        field.content
     }
 
     pub fn add_stride(&mut self, pointer: Class, stride: u64) {
@@ -117,12 +138,8 @@ impl Classes {
             std::mem::swap(&mut old.fields, &mut facts.fields);
         }
         for (offset, field) in old.fields {
-            let kept = facts.fields.entry(offset).or_insert(field);
-            if kept.cell == field.cell {
-                pending.push((kept.content, field.content));
-            } else if kept.cell == Ty::Vector {
-                *kept = field;
-            }
+            let kept = facts.fields.entry(offset).or_insert(Field { lead: 0, ..field });
+            pending.extend(kept.meet(field).map(|content| (kept.content, content)));
         }
     }
 

@@ -9,7 +9,7 @@
 //! must be free to swap with each other too. A cheap value is repeated at each use, and so is a load
 //! that no write can reach in between.
 
-use super::place::place_of;
+use super::place::{are_apart, place_of};
 use super::ranges::is_test;
 use super::sum::integer;
 use super::ty::Ty;
@@ -89,7 +89,7 @@ impl Folder<'_> {
                 let stops = if is_operand {
                     is_skipped
                 } else {
-                    inst.effects.conflicts().intersects(effects)
+                    inst.effects.conflicts().intersects(effects) && !self.may_cross(other, value)
                 };
                 if stops {
                     self.roles[other] = Role::Variable;
@@ -187,7 +187,10 @@ impl Folder<'_> {
                 if value == load {
                     continue 'paths;
                 }
-                if budget.next().is_none() || self.may_change(value, load) {
+                if budget.next().is_none()
+                    || f[value].effects.contains(Effects::WRITE_MEMORY)
+                        && !are_apart(f, value, load)
+                {
                     return false;
                 }
             }
@@ -198,15 +201,13 @@ impl Folder<'_> {
         true
     }
 
-    fn may_change(&self, write: Value, load: Value) -> bool {
-        let bytes = |access: Value| {
-            let size = access_size(self.f[access].op)? as i64;
-            let place = place_of(self.f, self.f.args(access)[0])?;
-            Some((place.owner, i64::from(place.offset), i64::from(place.offset) + size))
-        };
-        self.f[write].effects.contains(Effects::WRITE_MEMORY)
-            && bytes(write)
-                .zip(bytes(load))
-                .is_none_or(|(a, b)| a.0 == b.0 && a.1 < b.2 && b.1 < a.2)
+    /// Whether all that a pending value reads is apart from what `store` writes.
+    fn may_cross(&self, value: Value, store: Value) -> bool {
+        let f = self.f;
+        (f[value].effects.is_empty()
+            || f[value].effects == Effects::READ_MEMORY && are_apart(f, store, value))
+            && f.args(value)
+                .iter()
+                .all(|&arg| self.roles[arg] != Role::Inline || self.may_cross(arg, store))
     }
 }

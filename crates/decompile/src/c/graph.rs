@@ -70,12 +70,15 @@ impl Exit {
 #[derive(Clone)]
 pub(super) struct Graph {
     pub nodes: PrimaryMap<Block, Node>,
+    /// How many of the variables are parameters.
+    pub params: usize,
 }
 
 impl Graph {
     pub fn new(translator: &mut Translator<'_>, result: Ty) -> Graph {
         let f = translator.f;
-        let mut graph = Graph { nodes: f.blocks().map(|_| Node::default()).collect() };
+        let mut graph =
+            Graph { nodes: f.blocks().map(|_| Node::default()).collect(), params: f.params.len() };
         for block in f.blocks() {
             graph.nodes[block] = graph.node(translator, block, result);
         }
@@ -252,16 +255,23 @@ impl Graph {
         changed
     }
 
-    fn skip_empty_nodes(&mut self) {
+    /// Sends each edge past the nodes that only jump.
+    pub fn skip_empty_nodes(&mut self) {
         let mut onward: Table<Block, Block> = self.nodes.keys().collect();
-        // The nodes that `share_tests` empties lead to later ones.
-        for (block, node) in self.nodes.iter().rev() {
-            if let (Exit::Goto(next), []) = (&node.exit, &node.stmts[..])
-                && *next > block
-            {
-                onward[block] = onward[*next];
+        let find = |onward: &mut Table<Block, Block>, mut block: Block| {
+            while onward[block] != block {
+                onward[block] = onward[onward[block]];
+                block = onward[block];
+            }
+            block
+        };
+        // Of an endless loop of them, the last one stays.
+        for (block, node) in &self.nodes {
+            if let (&Exit::Goto(next), []) = (&node.exit, &node.stmts[..]) {
+                onward[block] = find(&mut onward, next);
             }
         }
+        self.nodes.keys().for_each(|block| onward[block] = find(&mut onward, block));
         for (block, node) in &mut self.nodes {
             match &mut node.exit {
                 _ if onward[block] != block && block != Block::ENTRY => node.exit = Exit::Stop,

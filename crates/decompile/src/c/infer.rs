@@ -233,10 +233,11 @@ impl<'a> Inference<'a> {
         for &(index, scale) in offset.terms.iter().filter(|term| term.0 != base) {
             stride = gcd(stride, scale.unsigned_abs());
             classes[index].is_number = true;
+            classes[index].votes += 1;
         }
         let class = match offset.target {
             Ok(class) => class,
-            Err(Field { cell, content }) => {
+            Err(Field { cell, content, .. }) => {
                 let field = classes.access(base, offset.constant, cell);
                 if classes.agree(field, content) {
                     classes.unify(field, content);
@@ -441,13 +442,13 @@ impl Gatherer<'_, '_> {
                     &mut usage.is_loaded
                 } = true;
                 if offset == 0 && usage.direct.is_none_or(|field| field.cell == Ty::Vector) {
-                    usage.direct = Some(Field { cell, content });
+                    usage.direct = Some(Field::new(cell, content));
                 }
                 content
             }
             None if self.holds_addresses(f.args(access)[0]) => {
                 let content = self.all.classes.fresh();
-                self.offset(&Sum::address(f, access, |_| true), Err(Field { cell, content }));
+                self.offset(&Sum::address(f, access, |_| true), Err(Field::new(cell, content)));
                 content
             }
             None => return self.vote(f.args(access)[0], -2),

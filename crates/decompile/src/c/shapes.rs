@@ -40,11 +40,11 @@ impl<'a> Shapes<'a> {
 
     /// The type of a value of the IR.
     pub fn of_value(&mut self, class: Option<Class>, ty: Type) -> Ty {
-        class.map_or(Ty::of(ty), |content| self.of_field(Field { cell: Ty::of(ty), content }))
+        class.map_or(Ty::of(ty), |content| self.of_field(Field::new(Ty::of(ty), content)))
     }
 
     /// The type of what a field holds.
-    pub fn of_field(&mut self, Field { cell, content }: Field) -> Ty {
+    pub fn of_field(&mut self, Field { cell, content, .. }: Field) -> Ty {
         match cell {
             Ty::U64 if self.classes[content].is_pointer => Ty::Pointer(self.pointee(content)),
             Ty::Int(int) => int.with_sign(self.classes[content].votes >= 0).into(),
@@ -112,14 +112,17 @@ impl<'a> Shapes<'a> {
                 by_offset.entry(offset.rem_euclid(size)).or_insert(field);
             }
         }
-        let mut end = 0;
-        by_offset.retain(|&offset, field| {
-            let next = offset + i64::from(field.cell.size());
-            let fits = offset >= end && next <= size;
-            end = if fits { next } else { end };
-            fits
-        });
-        by_offset.into_iter().map(|(offset, field)| (offset as u32, field)).collect()
+        let mut fields = Vec::<(u32, Field)>::new();
+        for (offset, field) in
+            by_offset.into_iter().filter(|(at, it)| at + i64::from(it.cell.size()) <= size)
+        {
+            let overlaps = |(start, last): &(u32, Field)| start + last.cell.size() > offset as u32;
+            fields.pop_if(|last| overlaps(last) && last.1.lead < field.lead);
+            if !fields.last().is_some_and(overlaps) {
+                fields.push((offset as u32, field));
+            }
+        }
+        fields
     }
 
     /// One type for all the fields with this cell. It never looks further than one pointer deep.

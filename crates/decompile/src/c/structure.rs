@@ -5,7 +5,7 @@
 //! each loop and switch picks the one that `break` leads to. Any other edge is a `goto`, unless a
 //! few statements would take it to somewhere that needs none. Irreducible graphs need nothing more.
 
-use super::graph::{Exit, Graph};
+use super::graph::{Exit, Graph, Node};
 use super::syntax::{Expr, Loop, Section, Stmt, falls_through};
 use phial_ir::analysis::{DomTree, Loops};
 use phial_ir::{Block, Function, Table};
@@ -20,6 +20,8 @@ const GOTO_COST: usize = 8;
 const MAX_CHEAP: usize = 3;
 /// An exit from a loop with more lines than this is not written inside it.
 const MAX_INNER_EXIT: usize = 8;
+/// An arm with more lines than this is not nested if the other can leave at once.
+const MAX_NESTED: usize = 12;
 
 /// Where control goes without a `goto`.
 #[derive(Clone, Copy, Default)]
@@ -247,7 +249,24 @@ impl<'a> Structurer<'a> {
         };
         let first = usize::from(weight(&targets[1]) < weight(&targets[0]));
         let leading_to = |arm: usize| if arm == 0 { test.clone() } else { test.clone().negated() };
-        let short = self.arm(targets[first], around);
+        let mut short = self.arm(targets[first], around);
+        // A short way out saves a long arm from being nested.
+        let exit = around.next.map(|next| &self.graph.nodes[next]);
+        if falls_through(&short)
+            && short.len() < 4
+            && self.is_inline(targets[1 - first])
+            && self.weights[targets[1 - first]] > MAX_NESTED
+        {
+            match exit {
+                Some(Node { stmts, exit: Exit::Stop }) if stmts.len() == 1 => {
+                    short.extend_from_slice(stmts)
+                }
+                _ if around.next == around.on_continue && exit.is_some() && short.is_empty() => {
+                    short.push(Stmt::Continue)
+                }
+                _ => {}
+            }
+        }
         if !falls_through(&short) {
             out.push(Stmt::If(leading_to(first), short, Vec::new()));
             return Some(targets[1 - first]);

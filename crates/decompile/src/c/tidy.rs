@@ -4,7 +4,7 @@ use super::division::{Division, Matcher};
 use super::place::{Owner, place_of};
 use super::ranges::Ranges;
 use super::sum::{Sum, integer};
-use super::{reshape, unrotate};
+use super::{reload, reshape, unrotate};
 use crate::unit::{Definition, Unit};
 use phial_ir::Op::{self, *};
 use phial_ir::analysis::Changed;
@@ -41,7 +41,11 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
     rewrite(f, |r, value| r.divide(value, found.remove(&value)?));
     run(f, &mut cx, &["gvn", "adce", "simplify-cfg"]);
     let uses = f.use_counts();
-    rewrite(f, |r, value| r.multiple(value, &ranges, &uses));
+    rewrite(f, |r, value| r.multiple(value, &ranges, &uses).or_else(|| r.test(value)));
+    if reload::reload(f, cx.analyses.dominators(f)) {
+        cx.analyses.invalidate(Changed::Instructions);
+        run(f, &mut cx, &["dce", "simplify-cfg"]);
+    }
     if reshape::merge_switch_guards(f) | reshape::split_returns(f) {
         cx.analyses.invalidate(Changed::Cfg);
         f.remove_unreachable_blocks();
@@ -159,6 +163,37 @@ impl Rewriter<'_> {
             let narrow = self.make(inst, &args);
             self.f.replace(value, Inst::plain(extension), &[narrow]);
         }
+        Some(())
+    }
+
+    /// Restores `x % d == 0`, and a test of a bit in its place.
+    fn test(&mut self, value: Value) -> Option<()> {
+        let (f, op) = (&*self.f, narrow(self.f[value].op));
+        let with = |value: Value, op: Op| {
+            (narrow(f[value].op) == op)
+                .then(|| Some((f.args(value)[0], integer(f, f.args(value)[1])?)))?
+        };
+        if let (I32Eq | I32Ne, &[a, b]) = (op, f.args(value)) {
+            let (x, op, divisor) = [(a, b), (b, a)].into_iter().find_map(|(x, product)| {
+                let (quotient, by) = with(product, I32Mul)?;
+                let divides = |&(op, _): &(Op, Op)| with(quotient, op) == Some((x, by));
+                Some((x, [(I32DivS, I32RemS), (I32DivU, I32RemU)].into_iter().find(divides)?.1, by))
+            })?;
+            let (ty, test) = (f[x].ty, f[value]);
+            let rest = self.f.make(Inst::number(ty, 0), &[]);
+            self.divide(rest, Division { op, x, divisor });
+            self.output.push(rest);
+            let zero = self.make(Inst::number(ty, 0), &[]);
+            self.f.replace(value, test, &[rest, zero]);
+            return Some(());
+        }
+        let (shifted, mask) =
+            with(*f.args(value).first().filter(|_| matches!(op, Branch | I32Eqz))?, I32And)?;
+        let (x, by) = with(shifted, I32ShrU)
+            .filter(|&(_, by)| (0..24).contains(&by) && (0..256).contains(&mask))?;
+        let ty = f[x].ty;
+        let mask = self.make(Inst::number(ty, (mask << by) as u64), &[]);
+        self.f.args_mut(value)[0] = self.make(Inst::plain(sized(I32And, ty)), &[x, mask]);
         Some(())
     }
 

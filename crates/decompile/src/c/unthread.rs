@@ -9,48 +9,120 @@
 //! ```
 
 use super::graph::{Exit, Graph};
-use super::syntax::{Binary, Expr, Kind, Stmt, Unary};
+use super::syntax::{Binary, Expr, Kind, Local, Stmt, Unary};
+use phial_ir::analysis::DomTree;
 use phial_ir::{Block, Function};
+use rustc_hash::FxHashSet;
 
 /// How many nodes facts are gathered from, and how many an edge may be moved back across.
 const MAX_NODES: usize = 4;
 /// How many statements of each node are read for facts, and how many ways into each are tried.
 const MAX_WIDTH: usize = 16;
+/// A node with more statements is not tried.
+const MAX_IDLE: usize = 4;
+const MAX_SOURCES: usize = 4;
 
-/// The nodes that the edge `from -> to` could lead to instead, with the same effect. `f` is the
-/// graph's skeleton.
-pub(super) fn detours(graph: &Graph, f: &Function, from: Block, to: Block) -> Vec<Block> {
-    let (facts, mut found) = (Facts::on_edge(graph, f, from, to), vec![(to, false)]);
-    let mut next = 0;
-    while let Some(&(block, has_test)) = found.get(next).filter(|_| next < MAX_NODES) {
-        next += 1;
-        for edge in f.preds(block).iter().take(MAX_WIDTH) {
-            let (node, is_new) =
-                (&graph.nodes[edge.block], found.iter().all(|it| it.0 != edge.block));
-            let taken = match &node.exit {
-                Exit::Goto(next) => Some(*next),
-                Exit::If(test, a, b) => facts.decide(test).map(|holds| if holds { *a } else { *b }),
-                _ => None,
-            };
-            if is_new
-                && edge.block != from
-                && taken == Some(block)
-                && node.stmts.iter().all(|it| facts.is_idle(it))
-            {
-                found.push((edge.block, has_test || matches!(node.exit, Exit::If(..))));
+/// A graph with what the search needs to know of it.
+pub(super) struct Threads {
+    /// The graph's skeleton.
+    pub f: Function,
+    pub doms: DomTree,
+}
+
+impl Threads {
+    pub fn new(graph: &Graph) -> Threads {
+        let f = graph.skeleton();
+        Threads { doms: DomTree::new(&f), f }
+    }
+
+    /// The nodes that the edge `from -> to` could lead to instead, with the same effect, farthest
+    /// first. `temporaries` are the variables that are assigned in one place.
+    pub fn detours(
+        &self,
+        graph: &Graph,
+        temporaries: &FxHashSet<Local>,
+        from: Block,
+        to: Block,
+    ) -> Vec<Block> {
+        let (facts, mut found) = (Facts::on_edge(graph, &self.f, from, to), vec![to]);
+        for next in 0..MAX_NODES {
+            let Some(&block) = found.get(next) else { break };
+            let sources = self.f.preds(block).iter().take(MAX_WIDTH).map(|edge| edge.block);
+            for source in self.doms.idom(block).into_iter().chain(sources) {
+                let is_new = ![from, Block::ENTRY].contains(&source) && !found.contains(&source);
+                if is_new
+                    && self.doms.is_reachable(source)
+                    && graph.nodes[source].stmts.len() <= MAX_IDLE
+                {
+                    found.push(source);
+                }
             }
         }
+        let arrives = |&start: &Block| {
+            let (mut facts, mut block) = (facts.clone(), start);
+            for _ in 0..=MAX_NODES {
+                if block == to || block == from {
+                    return block == to;
+                }
+                for stmt in &graph.nodes[block].stmts {
+                    // Nothing from `to` on reads a temporary whose assignment does not dominate it.
+                    let is_dead = |(local, value)| {
+                        temporaries.contains(&local)
+                            && !self.doms.dominates(block, to)
+                            && facts.number(value).is_some()
+                    };
+                    if stmt.assignment().is_some_and(is_dead) {
+                        facts.run(stmt);
+                    } else if !facts.is_idle(stmt) {
+                        return false;
+                    }
+                }
+                block = match &graph.nodes[block].exit {
+                    Exit::Goto(next) => *next,
+                    Exit::If(test, a, b) if let Some(holds) = facts.decide(test) => {
+                        *if holds { a } else { b }
+                    }
+                    Exit::Switch(selector, targets) if let Some(value) = facts.number(selector) => {
+                        let has_case = |target: &&(Block, Vec<Expr>)| {
+                            target.1.iter().any(|case| case.number() == Some(value))
+                        };
+                        targets.iter().find(has_case).unwrap_or(&targets[0]).0
+                    }
+                    _ => return false,
+                };
+            }
+            false
+        };
+        // Many ways lead to a meeting point of the source, where only a `switch` can have been skipped.
+        let is_crowded = self.f.preds(to).len() > MAX_SOURCES;
+        let is_likely =
+            |start: &Block| !is_crowded || matches!(graph.nodes[*start].exit, Exit::Switch(..));
+        found.drain(1..).rev().filter(is_likely).filter(arrives).collect()
     }
-    found
-        .into_iter()
-        .rev()
-        .filter(|&(block, has_test)| has_test && block != Block::ENTRY)
-        .map(|it| it.0)
-        .collect()
+}
+
+/// The variables that are assigned in just one place. A parameter is assigned on entry too.
+pub(super) fn temporaries(graph: &Graph) -> FxHashSet<Local> {
+    let (mut once, mut again) = (FxHashSet::default(), FxHashSet::default());
+    let mut note = |part: &Expr| {
+        again.extend(part.assignment().map(|it| it.0).filter(|&local| !once.insert(local)))
+    };
+    for node in graph.nodes.values() {
+        for stmt in &node.stmts {
+            if let Stmt::Expr(expr) = stmt {
+                expr.walk(&mut note);
+            }
+        }
+        if let Exit::If(test, ..) = &node.exit {
+            test.walk(&mut note);
+        }
+    }
+    once.retain(|local| !again.contains(local) && local.as_u32() as usize >= graph.params);
+    once
 }
 
 /// What is known at one point.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Facts {
     /// Each place, with the expression that it was given.
     places: Vec<(Expr, Expr)>,
@@ -112,6 +184,10 @@ impl Facts {
         match test.kind {
             Kind::Binary(Binary::AndAlso, a, b) => {
                 [*a, *b].into_iter().for_each(|it| self.assume(it))
+            }
+            Kind::Binary(Binary::Eq, ref place, ref value) if self.number(value).is_some() => {
+                self.places.push(((**place).clone(), (**value).clone()));
+                self.truths.push(test);
             }
             _ => self.truths.push(test),
         }

@@ -1,0 +1,94 @@
+//! Reads memory again where a compiler carried a copy of it across a join.
+//!
+//! ```text
+//! n = p->n;
+//! if (c) { f(); n = p->n; }        =>        if (c) f();
+//! use(n);                                    use(p->n);
+//! ```
+//!
+//! This undoes partial redundancy elimination of loads, which leaves a variable and an assignment
+//! on every path.
+
+use super::place::{are_apart, distance};
+use phial_ir::analysis::DomTree;
+use phial_ir::{Block, Effects, Function, Op, Type, Value};
+use phial_passes::access_size;
+use rustc_hash::FxHashSet;
+
+/// How many instructions are searched for each phi.
+const MAX_SEARCHED: usize = 400;
+
+/// Says whether any phi became a load.
+pub(super) fn reload(f: &mut Function, doms: &DomTree) -> bool {
+    let (homes, mut found) = (f.homes(), Vec::new());
+    for block in f.blocks() {
+        for &phi in &f[block].phis {
+            let is_load = |arg: &&Value| access_size(f[**arg].op).is_some();
+            let Some(&load) = f.args(phi).iter().find(is_load) else { continue };
+            let (address, home) = (f.args(load)[0], homes[f.args(load)[0]]);
+            let is_ready =
+                is_fixed(f[address].op) || (home != block && doms.dominates(home, block));
+            if is_ready && is_in_memory(f, phi, block, load) {
+                found.push((block, phi, load));
+            }
+        }
+    }
+    for &(block, phi, load) in &found {
+        let mut insts = vec![f.args(load)[0]];
+        if is_fixed(f[insts[0]].op) {
+            insts[0] = f.make(f[insts[0]], &[]);
+            insts.push(f.make(f[load], &insts));
+        } else {
+            insts[0] = f.make(f[load], &insts);
+        }
+        f.prepend(block, &insts);
+        f[block].phis.retain(|other| *other != phi);
+        f.alias(phi, insts[insts.len() - 1]);
+    }
+    f.resolve_aliases();
+    !found.is_empty()
+}
+
+/// Whether repeating `load` at the start of `block` gives `phi`, on every path.
+fn is_in_memory(f: &Function, phi: Value, block: Block, load: Value) -> bool {
+    let (size, address) = (access_size(f[load].op).unwrap_or(0), f.args(load)[0]);
+    let is_whole = size == if matches!(f[load].ty, Type::I32 | Type::F32) { 4 } else { 8 };
+    let (mut budget, mut seen, mut starts) =
+        (0..MAX_SEARCHED, FxHashSet::default(), vec![(block, phi)]);
+    while let Some((block, value)) = starts.pop() {
+        // The address is another one before its definition has run.
+        let is_own = f[block].phis.contains(&value);
+        if block == Block::ENTRY || f[block].phis.contains(&address) {
+            return false;
+        }
+        'edges: for (i, edge) in f.preds(block).iter().enumerate() {
+            let value = if is_own { f.args(value)[i] } else { value };
+            if !seen.insert((edge.block, value)) {
+                continue;
+            }
+            for &other in f[edge.block].insts.iter().rev() {
+                let writes = f[other].effects.intersects(Effects::WRITE_MEMORY);
+                let bytes = access_size(f[other].op).filter(|_| writes || other == value);
+                let is_same = bytes == Some(size) && distance(f, other, load) == Some(0);
+                match f[other].op {
+                    _ if budget.next().is_none() => return false,
+                    op if is_same && other == value && op == f[load].op => continue 'edges,
+                    _ if is_same && writes && is_whole && f.same_value(f.args(other)[1], value) => {
+                        continue 'edges;
+                    }
+                    _ if writes && are_apart(f, other, load) => {}
+                    op if writes || (other == value || other == address) && !is_fixed(op) => {
+                        return false;
+                    }
+                    _ => {}
+                }
+            }
+            starts.push((edge.block, value));
+        }
+    }
+    true
+}
+
+fn is_fixed(op: Op) -> bool {
+    op.is_constant() || matches!(op, Op::Address | Op::Frame)
+}
