@@ -4,6 +4,7 @@ pub mod bench;
 pub mod campaign;
 pub mod corpus;
 pub mod csmith;
+pub mod debug;
 pub mod driver;
 mod engine;
 mod features;

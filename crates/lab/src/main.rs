@@ -38,6 +38,17 @@ enum Command {
         #[command(flatten)]
         settings: Settings,
     },
+    /// Check that DWARF stays true, and measure how much of it is kept [default: every level, none]
+    Debug {
+        /// Modules; one without DWARF gets a line for each instruction, and those that are WASI commands are also run
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        settings: Settings,
+        /// The verifier of DWARF
+        #[arg(long, value_name = "PATH", default_value = "llvm-dwarfdump-19")]
+        dwarfdump: PathBuf,
+    },
     /// Run one WASI command as it is
     Run {
         /// The module, in binary or text
@@ -157,6 +168,9 @@ fn main() -> Result<ExitCode> {
         Command::Wast { paths, settings } => run_scripts(&paths, &settings.or(Setting::extremes))?,
         Command::Corpus { corpus, settings } => {
             corpus::run(&corpus.programs()?, &settings.or(Setting::all))?
+        }
+        Command::Debug { paths, settings, dwarfdump } => {
+            phial_lab::debug::run(&paths, &settings.or(Setting::all), &dwarfdump)?
         }
         Command::Run { file } => return run_command(&files::read(&file)?),
         Command::Measurement(command) => command.run()?,

@@ -53,7 +53,7 @@ pub enum End {
 #[error("exit status {0}")]
 struct Exit(i32);
 
-struct Host {
+pub(crate) struct Host {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     nanoseconds: u64,
@@ -67,22 +67,40 @@ pub fn run(module: &[u8], fuel: u64) -> Result<Run> {
 
 /// The same, with a driver that can be asked afterwards what it saw.
 pub fn run_driven(module: &[u8], fuel: u64, driver: &Driver) -> Result<Run> {
-    execute(&Module::new(&GENERAL, module)?, Some(fuel), driver)
+    let module = Module::new(&GENERAL, module)?;
+    execute(&module, Some(fuel), driver, link(&module, driver)?)
+}
+
+/// Runs the command `module` with the further imports that `define` adds.
+pub(crate) fn run_linked(
+    module: &[u8],
+    define: impl FnOnce(&mut Linker<Host>) -> Result<()>,
+) -> Result<Run> {
+    let (module, driver) = (Module::new(&GENERAL, module)?, Driver::default());
+    let mut linker = link(&module, &driver)?;
+    define(&mut linker)?;
+    execute(&module, Some(AMPLE_FUEL), &driver, linker)
 }
 
 /// Runs a compiled command, with `fuel` exactly if its engine counts that.
 pub(crate) fn run_compiled(module: &Module, fuel: Option<u64>) -> Result<Run> {
-    execute(module, fuel, &Driver::default())
+    let driver = &Driver::default();
+    execute(module, fuel, driver, link(module, driver)?)
 }
 
-fn execute(module: &Module, fuel: Option<u64>, driver: &Driver) -> Result<Run> {
+fn execute(
+    module: &Module,
+    fuel: Option<u64>,
+    driver: &Driver,
+    linker: Linker<Host>,
+) -> Result<Run> {
     let random = fastrand::Rng::with_seed(0);
     let host = Host { stdout: Vec::new(), stderr: Vec::new(), nanoseconds: 1 << 60, random };
     let mut store = Store::new(module.engine(), host);
     if let Some(fuel) = fuel {
         refuel(&mut store, fuel);
     }
-    let ended = link(module, driver)?.instantiate(&mut store, module).and_then(|instance| {
+    let ended = linker.instantiate(&mut store, module).and_then(|instance| {
         driver.attach(&mut store, &instance);
         let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
         start.call(&mut store, ())?;

@@ -5,6 +5,7 @@
 //! new code. A module with nothing to keep gets no marks, and pays for none of this.
 
 mod contents;
+mod dwarf;
 mod hints;
 mod inlinings;
 mod layout;
@@ -15,8 +16,10 @@ pub(crate) use contents::{Contents, follow};
 pub(crate) use inlinings::Inlinings;
 pub(crate) use watch::{Content, Site, Watch, writes_state};
 
-use crate::module::Module;
+use crate::code::Decoder;
+use crate::module::{Custom, Module};
 use crate::{Error, Optimized, Options};
+use dwarf::{Damage, Dwarf};
 use layout::Layout;
 use phial_ir::IndexKind;
 use rayon::prelude::*;
@@ -33,9 +36,10 @@ pub(crate) struct Keeper<'a> {
 }
 
 /// What has been taken out of one core module, to be written again.
-pub(crate) struct Kept {
+pub(crate) struct Kept<'m> {
     /// The offset of the module in the input.
     start: u32,
+    dwarf: Option<Dwarf<'m>>,
 }
 
 impl<'a> Keeper<'a> {
@@ -44,15 +48,63 @@ impl<'a> Keeper<'a> {
         Ok(Keeper { options, input, mapper })
     }
 
+    fn keeps_dwarf(&self) -> bool {
+        !self.options.strip_debug && !self.options.strip_dwarf
+    }
+
+    fn maps_dwarf(&self) -> bool {
+        self.options.output_source_map && self.options.input_source_map.is_none()
+    }
+
     /// Takes the sections that point into the code out of a module that has just been read from
     /// `binary`, a part of the input. Marks its bodies if any of them is to be written again.
-    pub fn take(
+    pub fn take<'m>(
         &self,
-        module: &mut Module<'_>,
+        module: &mut Module<'m>,
         binary: &[u8],
         warn: &mut dyn FnMut(String),
-    ) -> Option<Kept> {
+    ) -> Option<Kept<'m>> {
+        let (dwarf, hints) = self.take_sections(module, warn);
+        if dwarf.is_empty() && hints.is_none() && !self.options.output_source_map {
+            return None;
+        }
+        let layout = Layout::of(binary);
+        let dwarf = (!dwarf.is_empty()).then(|| Dwarf::read(&dwarf, module, layout.clone(), warn));
+        let dwarf = dwarf.and_then(|dwarf| dwarf.map_err(|damage| warn(dropped(damage))).ok());
+        if self.maps_dwarf() && dwarf.is_none() {
+            warn("the source map is empty, as the input has neither a map nor DWARF".into());
+        }
+        let variables = dwarf.as_ref().filter(|_| self.keeps_dwarf());
+        (module.inlinings, module.has_variables) =
+            (Some(Inlinings::default()), variables.is_some());
+        let defined = &mut module.funcs[module.imported[IndexKind::Func] as usize..];
+        defined.par_iter_mut().enumerate().for_each(|(position, func)| {
+            let code = &mut func.body.as_mut().expect("it is defined here").code;
+            code.marks = layout::first_marks(code, binary, layout.bodies[position].clone());
+            if let Some(dwarf) = variables {
+                let declared =
+                    Decoder::new(&code.bytes).locals().into_iter().map(|(count, _)| count);
+                let locals =
+                    module.types[func.ty as usize].params.len() as u32 + declared.sum::<u32>();
+                dwarf.bind(position, locals, &mut code.marks);
+            }
+        });
+        if let Some(Err(cause)) = hints.map(|data| hints::read(module, &layout, data)) {
+            warn(format!("dropped the damaged branch hints: {cause}"));
+        }
+        Some(Kept { start: (binary.as_ptr().addr() - self.input.as_ptr().addr()) as u32, dwarf })
+    }
+
+    /// Gives the DWARF that is needed and the branch hints. Drops all else that points into the code,
+    /// and the names unless they are wanted.
+    fn take_sections<'m>(
+        &self,
+        module: &mut Module<'m>,
+        warn: &mut dyn FnMut(String),
+    ) -> (Vec<Custom<'m>>, Option<&'m [u8]>) {
         let (options, mut hints) = (self.options, None);
+        let dwarf = module.customs.extract_if(.., |custom| custom.name.starts_with(".debug_"));
+        let dwarf = dwarf.filter(|_| self.keeps_dwarf() || self.maps_dwarf()).collect();
         module.customs.retain(|custom| {
             let what = match custom.name {
                 "name" => return options.keep_names && !options.strip_debug,
@@ -62,8 +114,6 @@ impl<'a> Keeper<'a> {
                 }
                 URL_SECTION if options.source_map_url.is_some() => return false,
                 URL_SECTION => "the link to the source map",
-                name if name.starts_with(".debug_") && options.strip_dwarf => return false,
-                name if name.starts_with(".debug_") => "DWARF debug information",
                 "external_debug_info" if options.strip_dwarf => return false,
                 "external_debug_info" => "the link to external DWARF",
                 name if name.starts_with("metadata.code.") => &format!("the section `{name}`"),
@@ -76,42 +126,43 @@ impl<'a> Keeper<'a> {
             }
             false
         });
-        if hints.is_none() && !options.output_source_map {
-            return None;
-        }
-        let layout = Layout::of(binary);
-        module.inlinings = Some(Inlinings::default());
-        let defined = &mut module.funcs[module.imported[IndexKind::Func] as usize..];
-        defined.par_iter_mut().zip(&layout.bodies).for_each(|(func, body)| {
-            let code = &mut func.body.as_mut().expect("it is defined here").code;
-            code.marks = layout::first_marks(code, binary, body.clone());
-        });
-        if let Some(Err(cause)) = hints.map(|data| hints::read(module, &layout, data)) {
-            warn(format!("dropped the damaged branch hints: {cause}"));
-        }
-        Some(Kept { start: (binary.as_ptr().addr() - self.input.as_ptr().addr()) as u32 })
+        (dwarf, hints)
     }
 
     /// Adds to the `binary` of a module the sections that were taken from it.
     pub fn restore(
         &mut self,
-        kept: Kept,
+        kept: Kept<'_>,
         module: &Module<'_>,
         binary: &mut Vec<u8>,
-        _: &mut dyn FnMut(String),
+        warn: &mut dyn FnMut(String),
     ) {
         let inlinings = module.inlinings.as_ref().expect("the bodies have marks");
         let layout = Layout::of(binary);
         let functions = layout::written(module, binary, &layout);
-        // Engines want the hints before the code.
         let hints = hints::write(module, &functions);
         if self.options.output_source_map {
-            let place = |offset| self.mapper.place(kept.start + offset);
-            let mut places = Mapper::follow(&functions, inlinings, place);
+            let mut places = match kept.dwarf.as_ref().filter(|_| self.maps_dwarf()) {
+                Some(dwarf) => Mapper::follow(
+                    &functions,
+                    inlinings,
+                    dwarf.places(|path| self.mapper.source(path)),
+                ),
+                None => {
+                    Mapper::follow(&functions, inlinings, |at| self.mapper.place(kept.start + at))
+                }
+            };
             places.iter_mut().for_each(|(offset, _)| *offset += hints.len() as u32);
             self.mapper.add_module(places);
         }
+        // Engines want the hints before the code.
         binary.splice(layout.header as usize..layout.header as usize, hints);
+        if let Some(dwarf) = kept.dwarf.filter(|_| self.keeps_dwarf()) {
+            match dwarf.write(module, &functions, layout.base) {
+                Ok(sections) => binary.extend(sections),
+                Err(damage) => warn(dropped(damage)),
+            }
+        }
     }
 
     /// Gives the whole output its source map, and the link to it.
@@ -125,4 +176,8 @@ impl<'a> Keeper<'a> {
             CustomSection { name: URL_SECTION.into(), data: data.into() }.append_to(&mut out.bytes);
         }
     }
+}
+
+fn dropped(Damage(cause): Damage) -> String {
+    format!("dropped DWARF debug information that cannot be rewritten: {cause}")
 }

@@ -80,8 +80,7 @@ impl Tool {
         match names {
             Names::Drop => words.push("--strip-debug".into()),
             // wasm-opt leaves out passes while it has DWARF to keep.
-            Names::Keep if self.is_wasm_opt => words.extend(["-g".into(), "--strip-dwarf".into()]),
-            Names::Keep => words.push("-g".into()),
+            Names::Keep => words.extend(["-g".into(), "--strip-dwarf".into()]),
         }
         words.extend([input.into(), "-o".into(), output.clone().into()]);
         let usage = process::measure(&words, runs, self.limit)?;

@@ -71,6 +71,12 @@ impl View {
         self.bindings.as_deref().unwrap_or_default()
     }
 
+    /// A quick test for equality, which misses bindings that are equal but not shared.
+    pub fn is_same(&self, other: &View) -> bool {
+        std::ptr::eq(self.bindings(), other.bindings())
+            && (self.has_state, self.has_stack) == (other.has_state, other.has_stack)
+    }
+
     /// Takes `bindings`, and goes on sharing the present ones if they are the same.
     pub fn bind(&mut self, bindings: &[Binding]) {
         if self.bindings() != bindings {

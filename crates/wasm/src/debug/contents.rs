@@ -5,7 +5,7 @@
 //! cells that the loop writes.
 
 /// No more cells are followed at once, which bounds the work on each edge.
-const MAX_CELLS: usize = 256;
+pub(super) const MAX_CELLS: usize = 256;
 
 /// The cells whose contents are known, in order.
 #[derive(Clone)]

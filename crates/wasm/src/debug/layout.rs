@@ -8,7 +8,7 @@ use std::ops::Range;
 use wasmparser::{Parser, Payload};
 
 /// The code section of a valid module. All offsets are from the start of that module.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Layout {
     /// Where the section's header starts, and where its contents do: DWARF counts from there.
     pub header: u32,
@@ -33,6 +33,11 @@ impl Layout {
             }
         }
         layout
+    }
+
+    /// The position of the first body that ends after `offset`.
+    pub fn body_at(&self, offset: u32) -> usize {
+        self.bodies.partition_point(|body| body.end <= offset)
     }
 }
 

@@ -5,6 +5,7 @@ use super::layout::Written;
 use crate::Error;
 use oxc_sourcemap::{SourceMap, Token};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use wasmparser::{Parser, Payload};
 
@@ -13,9 +14,11 @@ pub(super) type Place = (u32, u32, u32, Option<u32>);
 
 /// The output's source map, in the making.
 pub(super) struct Mapper<'a> {
-    /// The input's map, or else one that has just the sources that DWARF names.
+    /// The input's map, or an empty one.
     map: SourceMap<'a>,
     input: Vec<Token>,
+    /// The number of each source that DWARF has named.
+    sources: FxHashMap<String, u32>,
     /// For each core module so far: from which offset in it on, each place holds.
     modules: Vec<Vec<(u32, Option<Place>)>>,
 }
@@ -36,7 +39,7 @@ impl<'a> Mapper<'a> {
             Some((_, offset)) if offset as usize > size => Err(Error::SourceMap(format!(
                 "names offset {offset:#x}, past the end of the input, so it is for another file"
             ))),
-            _ => Ok(Mapper { map, input, modules: Vec::new() }),
+            _ => Ok(Mapper { map, input, sources: FxHashMap::default(), modules: Vec::new() }),
         }
     }
 
@@ -50,6 +53,12 @@ impl<'a> Mapper<'a> {
             token.get_src_col(),
             token.get_name_id(),
         ))
+    }
+
+    /// The number of a source, in a map that has no input.
+    pub fn source(&mut self, path: &str) -> u32 {
+        let next = self.sources.len() as u32;
+        *self.sources.entry(path.to_owned()).or_insert(next)
     }
 
     /// The places of one module's code, given `place` for an offset in its input.
@@ -99,6 +108,9 @@ impl<'a> Mapper<'a> {
         let mut parts = map.into_parts();
         (parts.tokens, parts.token_chunks, parts.debug_id) =
             (tokens.collect(), None, None::<Cow<str>>);
+        let mut sources = Vec::from_iter(self.sources);
+        sources.sort_unstable_by_key(|&(_, number)| number);
+        parts.sources.extend(sources.into_iter().map(|(path, _)| Some(path.into())));
         SourceMap::from_parts(parts).to_json_string()
     }
 }
