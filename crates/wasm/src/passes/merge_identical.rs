@@ -114,7 +114,7 @@ impl Partition {
             let refs = module.funcs[func as usize].body.iter().flat_map(|body| &body.code.refs);
             refs.filter(|r| r.is_direct_call()).map(|r| r.index as usize)
         };
-        let (mut callers, mut budget) = (vec![Vec::new(); self.class.len()], 0);
+        let (mut callers, mut budget) = (vec![Vec::new(); self.class.len()], 1);
         for &func in funcs {
             for callee in callees(func) {
                 callers[callee].push(func);
