@@ -79,3 +79,14 @@
 (assert_return (invoke "floor" (v128.const f32x4 -0.5 -0 1.5 nan)) (v128.const f32x4 -1 -0 1 nan:arithmetic))
 (assert_return (invoke "whole" (v128.const f32x4 -1 nan 3e9 5e9)) (v128.const i32x4 0 0 3000000000 -1))
 (assert_return (invoke "mask" (v128.const i16x8 -1 0 1 -2 0 0 0 -9)) (i32.const 0x89))
+
+;; Floats keep their bits, and each operator rounds.
+(module
+  (func (export "signalling") (result f32) (f32.const -nan:0x1234))
+  (func (export "unfused") (param f64) (result f64)
+    (f64.sub (f64.mul (local.get 0) (local.get 0)) (f64.mul (local.get 0) (local.get 0))))
+  (func (export "rounded") (param f64 f64) (result f64)
+    (f64.sub (f64.mul (local.get 0) (local.get 0)) (local.get 1))))
+(assert_return (invoke "signalling") (f32.const -nan:0x1234))
+(assert_return (invoke "unfused" (f64.const 1.1)) (f64.const 0))
+(assert_return (invoke "rounded" (f64.const 0x1.00000004p0) (f64.const 0x1.00000008p0)) (f64.const 0))

@@ -13,7 +13,7 @@ fn trip(check: impl FnOnce(&Trip) -> Tally) -> Tally {
 fn the_scripts_hold_in_c() {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/instance.wast");
     let tally = trip(|trip| scripts::run(trip, &[script]));
-    assert_eq!((tally.same, tally.refused, tally.failed), (4, 0, 0));
+    assert_eq!((tally.same, tally.refused, tally.failed), (5, 0, 0));
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

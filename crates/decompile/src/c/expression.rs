@@ -114,7 +114,9 @@ impl Translator<'_> {
         let int = |bytes, is_signed| Int { bytes, is_signed };
         match op {
             I32Const | I64Const => self.number(value).expr,
-            F32Const | F64Const => Expr::of_bits(ty, inst.imm),
+            F32Const | F64Const => {
+                Expr::float(ty, inst.imm).unwrap_or_else(|| self.nan(ty, inst.imm))
+            }
             V128Const => vector(f.vectors[inst.imm as usize]),
             Address | Frame => self.address(value, &Sum::of(f, value, |_| false), ty),
             I32Add | I32Sub if let Some(pointer) = self.pointer_arithmetic(value) => pointer,
@@ -517,6 +519,14 @@ impl Translator<'_> {
             ))
         };
         text().map_or(expr.clone(), |text| Expr::atom(expr.ty, text))
+    }
+
+    /// A NaN with a payload. gcc makes a signalling literal quiet wherever it converts one.
+    fn nan(&mut self, ty: Ty, bits: u64) -> Expr {
+        let op = if ty.size() == 4 { F32ReinterpretI32 } else { F64ReinterpretI64 };
+        self.needs.operators.insert(op);
+        let name = runtime::definition(op).expect("C has no operator for it").name;
+        Expr::atom(Ty::Code, name).call(vec![Expr::atom(Ty::U64, format!("{bits:#x}"))], ty)
     }
 
     /// A call of the C function that stands for an operator.

@@ -34,6 +34,11 @@ typedef void *ptr LOOSE;
 typedef char *str LOOSE;
 #define RECORD __attribute__((may_alias, packed))
 #define NULL ((void *)0)
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#elif defined __FP_FAST_FMA
+#pragma GCC optimize "fp-contract=off"
+#endif
 _Static_assert(sizeof(long) == 8 && (char)-1 < 0, "needs a 64-bit long and -fsigned-char");
 "#;
 

@@ -120,7 +120,7 @@ fn the_docs_show_what_is_written() {
     let actual = parts.join(OPENING);
     match std::env::var_os("PHIAL_BLESS") {
         Some(_) => std::fs::write(path, actual).unwrap(),
-        None => assert!(page == actual, "the page differs; it would be:\n{actual}"),
+        None => assert!(page == actual, "the page differs; PHIAL_BLESS=1 writes it anew"),
     }
 }
 
