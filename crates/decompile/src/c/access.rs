@@ -88,9 +88,8 @@ impl<'a> Pointers<'a> {
     }
 
     /// The text at a place, for a parameter that is a C string.
-    pub fn text(&self, Place { owner, offset }: Place) -> Option<Expr> {
-        let Owner::Symbol(symbol) = owner else { return None };
-        Some(Expr::atom(Ty::TEXT, quote(text_at(self.program.unit, symbol, offset)?)))
+    pub fn text(&self, place: Place) -> Option<Expr> {
+        Some(Expr::atom(Ty::TEXT, quote(text_at(self.program.unit, place)?)))
     }
 
     /// The text at a place that is a literal in every use.

@@ -243,6 +243,36 @@ impl Matcher<'_> {
         }
     }
 
+    /// The remainder that a comparison tests for zero by a multiplication with the divisor's
+    /// inverse, as in Warren, "Hacker's Delight", 10-17; and whether it holds if that is zero.
+    pub fn divisibility(&self, test: Value) -> Option<(Division, bool)> {
+        let (op, &[value, bound]) = (narrow(self.f[test].op), self.f.args(test)) else {
+            return None;
+        };
+        let (bits, bound) = (width(self.f[value].ty), self.f.number(bound)?);
+        let most = match op {
+            I32LeU | I32GtU => bound,
+            I32LtU | I32GeU => bound.checked_sub(1)?,
+            _ => return None,
+        };
+        let left = self.shifted(value, I32Rotl).map(|(value, by)| (value, (bits - by) % bits));
+        let (value, twos) = self.shifted(value, I32Rotr).or(left).unwrap_or((value, 0));
+        let (value, offset) = self.with_constant(value, I32Add).unwrap_or((value, 0));
+        let ((x, inverse), all) = (self.with_constant(value, I32Mul)?, u64::MAX >> (64 - bits));
+        // Newton's method doubles the right bits of an inverse at each step.
+        let step =
+            |odd: u64, _| odd.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse as u64)));
+        let odd = (0..5).fold(inverse as u64, step) & all;
+        (inverse & 1 == 1 && (3..1 << 15).contains(&odd) && twos < 16).then_some(())?;
+        let (divisor, half) = (odd << twos, ((all >> 1) / odd) >> twos << twos);
+        let kind = match offset as u64 & all {
+            0 if most == all / divisor => I32RemU,
+            offset if offset == half && most == (2 * half) >> twos => I32RemS,
+            _ => return None,
+        };
+        Some((Division { op: kind, x, divisor: divisor as i64 }, matches!(op, I32LeU | I32LtU)))
+    }
+
     /// `x - x / d * d`, once the quotient has been recognized.
     pub fn remainder(&self, sum: &Sum) -> Option<Division> {
         let (&[a, b], 0) = (&sum.terms[..], sum.constant) else { return None };

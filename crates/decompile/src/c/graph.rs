@@ -2,14 +2,13 @@
 
 use super::expression::Translator;
 use super::fold::Role;
-use super::integers::Number;
 use super::sum::integer;
 use super::syntax::{Binary, Expr, Kind, Notation, Stmt};
 use super::ty::{Int, Ty};
 use super::variables::Variable;
 use phial_ir::Op::*;
 use phial_ir::analysis::DomTree;
-use phial_ir::{Block, Function, Inst, PrimaryMap, Table, Type, Value};
+use phial_ir::{Block, Function, Inst, PrimaryMap, Table, Value};
 use phial_passes::out_of_ssa::{Step, sequence};
 use rustc_hash::FxHashMap;
 
@@ -347,22 +346,28 @@ fn copies(translator: &mut Translator<'_>, from: Block, index: usize) -> Vec<Stm
 
 fn switch(translator: &mut Translator<'_>, switch: Value, targets: &[Block]) -> Exit {
     let f = translator.f;
+    let is_inline = |value: Value| translator.roles[value] == Role::Inline;
     let (mut selector, mut first) = (f.args(switch)[0], 0);
+    let is_byte = f[selector].op == I32And
+        && is_inline(selector)
+        && integer(f, f.args(selector)[1]) == Some(0xff);
+    selector = if is_byte { f.args(selector)[0] } else { selector };
     // The table starts at zero, and the source's cases need not.
     if let (op @ (I32Add | I32Sub), &[x, by]) = (f[selector].op, f.args(selector))
-        && let (Role::Inline, Some(by)) = (translator.roles[selector], integer(f, by))
+        && let Some(by) = integer(f, by).filter(|_| is_inline(selector))
     {
         (selector, first) = (x, if op == I32Add { -by } else { by });
     }
-    let number = translator.number(selector);
-    let notation = if number.is_byte() { Notation::Character } else { Notation::Plain };
-    let Number { expr, .. } = number;
-    let int = expr.ty.int().map_or(Int::of(Type::I32, true), Int::promoted);
+    let (number, byte) = (translator.number(selector), Int::CHAR.with_sign(false));
+    let is_text = (is_byte || number.is_byte()) && first & 0xff > 8;
+    let notation = if is_text { Notation::Character } else { Notation::Plain };
+    let expr = if is_byte { number.truncated(byte) } else { number.expr };
+    let int = if is_byte { byte } else { expr.ty.int().map_or(Int::I32, Int::promoted) };
     let (&default, cases) =
         f.case_tables[f[switch].imm as usize].split_last().expect("it has a default");
     let mut groups = vec![(targets[default as usize], Vec::new())];
     let mut positions = FxHashMap::from_iter([(groups[0].0, 0)]);
-    for (i, &case) in cases.iter().enumerate() {
+    for (i, &case) in cases.iter().enumerate().take(if is_byte { 256 } else { usize::MAX }) {
         let target = targets[case as usize];
         let position = *positions.entry(target).or_insert_with(|| {
             groups.push((target, Vec::new()));

@@ -7,6 +7,7 @@
 use super::Procedure;
 use super::classes::{Class, Classes, Field};
 use super::place::{Owner, Place, place_of};
+use super::strings::text_at;
 use super::sum::{Sum, gcd, integer};
 use super::ty::Ty;
 use crate::unit::{Definition, Kind, Symbol, Unit};
@@ -171,6 +172,8 @@ impl<'a> Inference<'a> {
             classes[value] = class.into();
             if let Some(place) = place_of(f, value) {
                 let (&mut Usage { class: start, .. }, constant) = self.usage(place);
+                self.classes[start].is_text |=
+                    text_at(self.unit, place).is_some_and(|text| text.len() > 1);
                 let terms = smallvec::smallvec![(start, 1)];
                 match constant {
                     0 => classes[value] = start.into(),
@@ -323,7 +326,7 @@ impl Gatherer<'_, '_> {
         {
             let is_text = matches!(op, Call | CallIndirect)
                 && self.procedure.argument(self.all.unit, user, i) == Some(Kind::Text);
-            let is_constant = matches!(place.owner, Owner::Symbol(symbol) if super::strings::text_at(self.all.unit, symbol, place.offset).is_some());
+            let is_constant = text_at(self.all.unit, place).is_some();
             let (function, usage) = (self.all.frames.len(), self.all.usage(place).0);
             match op {
                 _ if is_text && is_constant => {}

@@ -9,6 +9,8 @@ use phial_ir::{Block, Table};
 
 /// The parts of a `?:`, or of a condition that nested `if`s are joined into.
 const MAX_PARTS: usize = 20;
+/// How many statements the start of a `for` is looked for behind.
+const MAX_SKIPPED: usize = 8;
 
 /// Polishes the body of a function. `is_labelled` says which labels are used.
 pub(super) fn polish(stmts: &mut Vec<Stmt>, is_labelled: &Table<Block, bool>) {
@@ -201,12 +203,13 @@ fn count(out: &mut Vec<Stmt>, it: &mut Loop) -> Option<()> {
     let has_start = |stmt: &Stmt| stmt.assignment().is_some_and(|start| start.0 == local);
     let is_counter = value.mentions(local) && it.test.as_ref()?.mentions(local);
     (is_counter && steps_before_continue(&it.body, &last)).then_some(())?;
-    // The start may stand a little earlier, among other variables that start as constants.
+    // A constant start may stand a little earlier, before statements that do not mention it.
+    let is_other = |stmt: &&Stmt| matches!(stmt, Stmt::Expr(expr) if !expr.mentions(local));
+    let skipped = out.iter().rev().take(MAX_SKIPPED).take_while(is_other).count();
     let is_constant =
-        |stmt: &&Stmt| stmt.assignment().is_some_and(|(_, value)| value.number().is_some());
-    let skipped = out.iter().rev().take_while(|stmt| !has_start(stmt) && is_constant(stmt)).count();
+        |stmt: &Stmt| stmt.assignment().is_some_and(|start| start.1.number().is_some());
     let start = out.len().checked_sub(skipped + 1).filter(|&i| has_start(&out[i]));
-    let start = start.filter(|&i| skipped == 0 || is_constant(&&out[i]));
+    let start = start.filter(|&i| skipped == 0 || is_constant(&out[i]));
     (start.is_some() || it.body.len() > 1).then_some(())?;
     it.start = start.map(|i| out.remove(i));
     it.body.pop();

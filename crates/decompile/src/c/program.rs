@@ -264,8 +264,7 @@ impl<'a> Program<'a> {
         }
         for member in layout.members.iter_mut().filter(|member| member.name.is_empty()) {
             let (name, offset) = (&layout.name, member.offset);
-            let text =
-                strings::text_at(self.unit, symbol, offset as i32).filter(|text| text.len() > 1);
+            let text = strings::text_in(object, offset as i32).filter(|text| text.len() > 1);
             member.name = match (member.form, text) {
                 (Form::Scalar(_), _) => format!("at{offset}"),
                 (_, Some(text)) => {

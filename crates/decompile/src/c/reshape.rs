@@ -6,9 +6,12 @@ use phial_ir::analysis::Analyses;
 use phial_ir::{Block, Edge, Function, Inst, Table, Value};
 use phial_passes::narrow;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// A return is copied with at most this many operators.
 const MAX_COPIED: usize = 3;
+/// An update is repeated on at most this many edges.
+const MAX_EDGES: usize = 8;
 
 /// Makes the bounds check before a jump table the `default` of its switch.
 pub(super) fn merge_switch_guards(f: &mut Function) -> bool {
@@ -159,7 +162,7 @@ pub(super) fn order_comparisons(f: &mut Function, analyses: &Analyses) {
 }
 
 /// Moves each update of a loop's variable down to its first use, so that the old value is dead by
-/// then and both can have one name.
+/// then and both can have one name. One that goes to an edge leaves its original to `dce`.
 pub(super) fn sink_updates(f: &mut Function) {
     let (uses, homes) = (f.use_counts(), f.homes());
     let mut is_update = f.value_table(false);
@@ -176,15 +179,17 @@ pub(super) fn sink_updates(f: &mut Function) {
                     f.args(arg).iter().all(|&x| x == phi || uses[x] > 1 || f.args(x).is_empty());
                 let is_tested = |&test: &Value| test == phi || f.args(test).contains(&phi);
                 let is_needed = f.args(f.terminator(edge.block)).iter().any(is_tested);
-                if uses[arg] == 1 && is_simple && (is_needed || homes[arg] != edge.block) {
-                    late.push((arg, edge, is_needed));
+                let is_private = |n: usize| n <= MAX_EDGES && uses[arg] as usize == n;
+                let is_private = is_private(
+                    f.args(phi).iter().take(MAX_EDGES * MAX_EDGES).filter(|&&x| x == arg).count(),
+                );
+                if is_private && is_simple && (is_needed || homes[arg] != edge.block) {
+                    late.push((phi, edge, is_needed));
                 }
             }
         }
     }
     let mut is_waiting: Table<Value, bool> = f.value_table(false);
-    late.iter().for_each(|&(value, ..)| is_waiting[value] = true);
-    f.blocks().for_each(|block| f.retain_insts(block, |_, v| !std::mem::take(&mut is_waiting[v])));
     for block in f.blocks() {
         let (mut insts, mut waiting) = (Vec::with_capacity(f[block].insts.len()), Vec::new());
         for &value in &f[block].insts {
@@ -207,7 +212,13 @@ pub(super) fn sink_updates(f: &mut Function) {
         f[block].insts = insts.into();
     }
     let mut splits = FxHashMap::default();
-    for (value, Edge { block, index }, needs_edge) in late {
+    for (phi, Edge { block, index }, needs_edge) in late {
+        let edge = splits
+            .get(&(block, index))
+            .map_or(f.succs(block)[index as usize], |&middle| f.succs(middle)[0]);
+        let old = f.args(phi)[edge.index as usize];
+        let value = f.make(f[old], &SmallVec::<[Value; 3]>::from_slice(f.args(old)));
+        f.args_mut(phi)[edge.index as usize] = value;
         let split = || f.split_edge(block, index as usize);
         let place =
             if needs_edge { *splits.entry((block, index)).or_insert_with(split) } else { block };

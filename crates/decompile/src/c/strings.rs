@@ -5,7 +5,8 @@
 //! the program names lies in it, follows it unnamed, or could end where it starts.
 
 use super::infer::{Usage, Usages};
-use crate::unit::{Definition, Object, Symbol, Unit};
+use super::place::{Owner, Place};
+use crate::unit::{Definition, Object, Unit};
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
 
@@ -15,7 +16,8 @@ const MAX_LENGTH: usize = 1 << 16;
 const ALIGNMENT: usize = 8;
 
 /// The text that starts at an unnamed byte of a constant object, without its terminator.
-pub(super) fn text_at(unit: &Unit, symbol: Symbol, offset: i32) -> Option<&[u8]> {
+pub(super) fn text_at(unit: &Unit, Place { owner, offset }: Place) -> Option<&[u8]> {
+    let Owner::Symbol(symbol) = owner else { return None };
     let Definition::Object(object) = &unit.symbols[symbol].definition else { return None };
     text_in(object, offset)
 }

@@ -294,8 +294,8 @@ impl<'a> Structurer<'a> {
     fn copy(&self, target: Block, around: Around, budget: &mut usize) -> Option<Vec<Stmt>> {
         match Some(target) {
             it if it == around.next => return Some(Vec::new()),
-            it if it == around.on_continue => return Some(vec![Stmt::Continue]),
             it if it == around.on_break => return Some(vec![Stmt::Break]),
+            it if it == around.on_continue => return Some(vec![Stmt::Continue]),
             _ if self.loops.is_header(target) => return None,
             _ => {}
         }

@@ -41,7 +41,7 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
     rewrite(f, |r, value| r.divide(value, found.remove(&value)?));
     run(f, &mut cx, &["gvn", "adce", "simplify-cfg"]);
     let uses = f.use_counts();
-    rewrite(f, |r, value| r.multiple(value, &ranges, &uses).or_else(|| r.test(value)));
+    rewrite(f, |r, value| r.multiple(value, &ranges, &uses).or_else(|| r.test(value, &ranges)));
     if reload::reload(f, cx.analyses.dominators(f)) {
         cx.analyses.invalidate(Changed::Instructions);
         run(f, &mut cx, &["dce", "simplify-cfg"]);
@@ -65,7 +65,10 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
         run(f, &mut cx, &["gvn", "dce", "simplify-cfg"]);
     }
     reshape::order_comparisons(f, &cx.analyses);
+    rewrite(f, |r, value| r.before_update(value));
+    run(f, &mut cx, &["dce"]);
     reshape::sink_updates(f);
+    run(f, &mut cx, &["dce"]);
     f.compact_values();
     Ok(())
 }
@@ -120,6 +123,22 @@ impl Rewriter<'_> {
         Some(())
     }
 
+    /// Makes `p[0]` of `(p + 1)[-1]`, where `p + 1` is the next value of a loop's pointer.
+    fn before_update(&mut self, access: Value) -> Option<()> {
+        let f = &*self.f;
+        access_size(f[access].op)?;
+        let is_update = |next: Value| matches!(f.args(next), &[phi, by] if f[phi].op == Phi && f.args(phi).contains(&next) && f[by].op.is_number());
+        let near = Sum::address(f, access, |part| !is_update(part));
+        let far = Sum::address(f, access, |_| true);
+        let (&[(next, 1)], &[(phi, 1)]) = (&near.terms[..], &far.terms[..]) else { return None };
+        (is_update(next) && near.constant != 0 && f[phi].ty == Type::I64).then_some(())?;
+        let by = self.make(Inst::number(Type::I64, far.constant as u64), &[]);
+        let address =
+            if far.constant == 0 { phi } else { self.make(Inst::plain(I64Add), &[phi, by]) };
+        (self.f.args_mut(access)[0], self.f[access].imm) = (address, 0);
+        Some(())
+    }
+
     /// Makes a literal of a load from the compiler's pool of constants.
     fn constant(&mut self, load: Value, unit: &Unit) -> Option<()> {
         let inst = self.f[load];
@@ -166,26 +185,37 @@ impl Rewriter<'_> {
         Some(())
     }
 
+    fn test_remainder(&mut self, test: Value, found: Division, is_zero: bool) -> Option<()> {
+        let ty = self.f[found.x].ty;
+        let [rest, zero] = [(); 2].map(|()| self.f.make(Inst::number(ty, 0), &[]));
+        self.divide(rest, found);
+        self.output.extend([rest, zero]);
+        self.f.replace(
+            test,
+            Inst::plain(sized(if is_zero { I32Eq } else { I32Ne }, ty)),
+            &[rest, zero],
+        );
+        Some(())
+    }
+
     /// Restores `x % d == 0`, and a test of a bit in its place.
-    fn test(&mut self, value: Value) -> Option<()> {
+    fn test(&mut self, value: Value, ranges: &Ranges) -> Option<()> {
         let (f, op) = (&*self.f, narrow(self.f[value].op));
         let with = |value: Value, op: Op| {
             (narrow(f[value].op) == op)
                 .then(|| Some((f.args(value)[0], integer(f, f.args(value)[1])?)))?
         };
+        if let Some((found, is_zero)) = (Matcher { f, ranges }).divisibility(value) {
+            return self.test_remainder(value, found, is_zero);
+        }
         if let (I32Eq | I32Ne, &[a, b]) = (op, f.args(value)) {
+            let is_zero = op == I32Eq;
             let (x, op, divisor) = [(a, b), (b, a)].into_iter().find_map(|(x, product)| {
                 let (quotient, by) = with(product, I32Mul)?;
                 let divides = |&(op, _): &(Op, Op)| with(quotient, op) == Some((x, by));
                 Some((x, [(I32DivS, I32RemS), (I32DivU, I32RemU)].into_iter().find(divides)?.1, by))
             })?;
-            let (ty, test) = (f[x].ty, f[value]);
-            let rest = self.f.make(Inst::number(ty, 0), &[]);
-            self.divide(rest, Division { op, x, divisor });
-            self.output.push(rest);
-            let zero = self.make(Inst::number(ty, 0), &[]);
-            self.f.replace(value, test, &[rest, zero]);
-            return Some(());
+            return self.test_remainder(value, Division { op, x, divisor }, is_zero);
         }
         let (shifted, mask) =
             with(*f.args(value).first().filter(|_| matches!(op, Branch | I32Eqz))?, I32And)?;
