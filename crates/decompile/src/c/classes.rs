@@ -170,7 +170,7 @@ impl Classes {
             many.fields.get(&offset).is_some_and(|it| it.cell == cell)
         };
         let clashes = few.scalars().filter(|&field| clashes(field)).count();
-        (clashes == 0 || few.scalars().filter(is_shared).count() >= 2 * clashes + 1)
+        (clashes == 0 || few.scalars().filter(is_shared).count() > 2 * clashes)
             && !steps_over(a, b)
             && !steps_over(b, a)
     }

@@ -18,7 +18,8 @@ use phial_passes::narrow;
 const MAX_DEPTH: u32 = 7;
 
 /// `x op divisor`, where `op` is the `i32` form of a division or a remainder. If `x` is narrower
-/// than the value that this stands for, the result is extended as `op` is signed or not.
+/// than the value that this stands for, the result is extended as `op` is signed or not; if it is
+/// wider, the result is cut.
 pub(super) struct Division {
     pub op: Op,
     pub x: Value,
@@ -276,7 +277,10 @@ impl Matcher<'_> {
     /// `x - x / d * d`, once the quotient has been recognized.
     pub fn remainder(&self, sum: &Sum) -> Option<Division> {
         let (&[a, b], 0) = (&sum.terms[..], sum.constant) else { return None };
+        let unwrapped =
+            |value: Value| (self.f[value].op == I32WrapI64).then(|| self.f.args(value)[0]);
         [(a, b), (b, a)].into_iter().find_map(|((x, one), (quotient, scale))| {
+            let (x, quotient) = unwrapped(x).zip(unwrapped(quotient)).unwrap_or((x, quotient));
             [(I32DivS, I32RemS), (I32DivU, I32RemU)].into_iter().find_map(|(division, op)| {
                 let (dividend, divisor) = self.with_constant(quotient, division)?;
                 let holds = one == 1 && dividend == x && divisor > 1 && scale == -divisor;

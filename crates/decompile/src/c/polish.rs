@@ -25,6 +25,16 @@ fn tidy(stmts: &mut Vec<Stmt>, is_labelled: &Table<Block, bool>) {
             Stmt::Label(block) if !is_labelled[block] => {}
             Stmt::If(test, then, otherwise) => branch(stmts, test, then, otherwise),
             Stmt::Loop(it) => repeat(stmts, *it),
+            Stmt::Return(Some(Expr { kind: Kind::Local(local), ty }))
+                if let Some((to, value)) = stmts.last().and_then(Stmt::assignment)
+                    && (to, value.ty.cell(), value.ty.pointee())
+                        == (local, ty.cell(), ty.pointee())
+                    && (value.ty == ty || ty.size() == 8) =>
+            {
+                let exit = Stmt::Return(Some(value.clone()));
+                stmts.pop();
+                stmts.push(exit);
+            }
             other => stmts.push(other),
         }
     }
@@ -142,7 +152,8 @@ fn choice(test: &Expr, a: &Expr, b: &Expr) -> Option<Expr> {
         (Ty::Pointer(_), ..) if x.ty != y.ty => return None,
         _ => (x.clone(), y.clone()),
     };
-    let value = Expr { ty: to.ty, kind: Kind::Conditional(Box::new([test.clone(), x, y])) };
+    let ty = x.ty.int().zip(y.ty.int()).map_or(to.ty, |(a, b)| a.common(b).into());
+    let value = Expr { ty, kind: Kind::Conditional(Box::new([test.clone(), x, y])) };
     Some((**to).clone().binary(Binary::Assign, value, to.ty))
 }
 

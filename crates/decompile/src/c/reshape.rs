@@ -1,5 +1,6 @@
 //! Changes to a function in SSA form that let its C take the shape that a person would write.
 
+use super::ranges::is_test;
 use super::sum::integer;
 use phial_ir::Op::*;
 use phial_ir::analysis::Analyses;
@@ -149,11 +150,14 @@ pub(super) fn order_comparisons(f: &mut Function, analyses: &Analyses) {
     for block in f.blocks() {
         for value in f[block].insts.clone() {
             let info = f[value].op.info();
-            let (Some(_), Some(swapped), &[a, b]) = (info.negated, info.swapped, f.args(value))
+            let (true, Some(swapped), &[a, b]) =
+                (is_test(f[value].op), info.swapped, f.args(value))
             else {
                 continue;
             };
-            let rank = |x: Value| (!f.args(x).is_empty()).then(|| loops.depth(homes[x]));
+            let rank = |x: Value| {
+                (!f[x].op.is_number(), (!f.args(x).is_empty()).then(|| loops.depth(homes[x])))
+            };
             if rank(a) < rank(b) {
                 f.replace(value, Inst::plain(swapped), &[b, a]);
             }

@@ -5,21 +5,20 @@
 //! each loop and switch picks the one that `break` leads to. Any other edge is a `goto`, unless a
 //! few statements would take it to somewhere that needs none. Irreducible graphs need nothing more.
 
+mod follow;
+mod switch;
+
 use super::graph::{Exit, Graph, Node};
-use super::syntax::{Expr, Loop, Section, Stmt, falls_through};
+use super::syntax::{Expr, Loop, Stmt, falls_through};
 use phial_ir::analysis::{DomTree, Loops};
 use phial_ir::{Block, Function, Table};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 /// What would be nested deeper goes to the end of the function, behind a `goto`. C promises 127
 /// levels, and this bounds every recursion over statements.
 const MAX_DEPTH: u32 = 100;
 /// How many lines may be repeated to save a `goto`.
 const GOTO_COST: usize = 8;
-/// A node that is this quickly copied does not compete for a place.
-const MAX_CHEAP: usize = 3;
-/// An exit from a loop with more lines than this is not written inside it.
-const MAX_INNER_EXIT: usize = 8;
 /// An arm with more lines than this is not nested if the other can leave at once.
 const MAX_NESTED: usize = 12;
 
@@ -315,181 +314,8 @@ impl<'a> Structurer<'a> {
         Some(stmts)
     }
 
-    /// How many `goto`s it would take to reach `target` from the nodes that `is_counted` picks.
-    fn demand(&self, target: Block, is_counted: impl Fn(Block) -> bool) -> usize {
-        let is_cheap = self.copy(target, Around::default(), &mut MAX_CHEAP.clone()).is_some();
-        let sources = self.f.preds(target).iter().map(|edge| edge.block);
-        let count =
-            sources.filter(|&from| self.doms.is_reachable(from) && is_counted(from)).count();
-        if is_cheap { count.min(1) } else { 2 * count }
-    }
-
-    /// Of the `joins` of a loop or a switch, the first that follows it: the one with the most edges
-    /// from inside. Gives their number if `next` has more.
-    fn follower(&self, head: Block, joins: &[Block], next: Option<Block>) -> usize {
-        let enters = |join: Block| move |from: Block| !self.doms.dominates(join, from);
-        let best = (0..joins.len()).max_by_key(|&i| self.demand(joins[i], enters(joins[i])));
-        let Some(best) = best else { return 0 };
-        let limit = self.doms.position(joins[best]);
-        let is_inside =
-            |from: Block| self.doms.dominates(head, from) && self.doms.position(from) < limit;
-        let skips = next.map_or(0, |next| self.demand(next, is_inside));
-        if skips > self.demand(joins[best], enters(joins[best])) { joins.len() } else { best }
-    }
-
-    /// Claims the nodes that follow a loop.
-    fn after_loop(&mut self, header: Block, next: Option<Block>) -> Vec<Block> {
-        let (mut exits, mut inside) = (Vec::new(), vec![header]);
-        while let Some(block) = inside.pop() {
-            for child in self.free_children(block) {
-                if self.loops.contains(header, child) { &mut inside } else { &mut exits }
-                    .push(child);
-            }
-        }
-        exits.sort_by_key(|&exit| self.order(exit));
-        let joins: Vec<Block> =
-            exits.iter().copied().filter(|&exit| self.entries[exit] > 1).collect();
-        let is_costly = |&join: &Block| self.demand(join, |_| true) > 1;
-        let mut after = joins[self.follower(header, &joins, next)..].to_vec();
-        if !joins.iter().any(is_costly) {
-            // With no join to reach, the loop's own test should be the one that ends it.
-            let ways = |exit: Block| {
-                next.map_or(0, |next| {
-                    self.demand(next, |from| {
-                        self.doms.dominates(header, from) && !self.doms.dominates(exit, from)
-                    })
-                })
-            };
-            let rank = |&exit: &Block| {
-                let sources = || self.f.preds(exit).iter().map(|edge| edge.block);
-                let is_first = sources().any(|from| from == header)
-                    && self.graph.nodes[header].stmts.is_empty();
-                let is_last = sources()
-                    .any(|from| self.f.succs(from).iter().any(|edge| edge.block == header));
-                let weight = self.weights[exit];
-                (if weight > MAX_INNER_EXIT { weight } else { 0 }, is_first, is_last, weight)
-            };
-            let best = exits.iter().copied().filter(|&exit| ways(exit) <= 1).max_by_key(rank);
-            after = joins
-                .iter()
-                .copied()
-                .filter(|&join| best.is_some_and(|best| self.order(join) > self.order(best)))
-                .collect();
-            after.splice(0..0, best);
-        }
-        if let Some(&chosen) =
-            exits.iter().find(|&&exit| self.choices.contains(&Choice::Follow(exit)))
-        {
-            after = joins
-                .iter()
-                .copied()
-                .filter(|&join| self.order(join) > self.order(chosen))
-                .collect();
-            after.insert(0, chosen);
-        } else if self.choices.contains(&Choice::Follow(header)) {
-            after.clear();
-        }
-        self.doubts.extend(joins.iter().map(|&join| (Choice::Follow(join), join)));
-        self.doubts.extend(next.map(|next| (Choice::Follow(header), next)));
-        after.iter().for_each(|&block| self.is_claimed[block] = true);
-        after
-    }
-
     /// A key under which every forward edge goes to a later node.
     fn order(&self, block: Block) -> u32 {
         self.doms.position(block)
-    }
-
-    /// Claims the nodes that follow a switch.
-    fn after_switch(&mut self, block: Block, next: Option<Block>) -> Vec<Block> {
-        let joins = self.joins(block);
-        let Exit::Switch(_, targets) = &self.graph.nodes[block].exit else { return joins };
-        let mut is_case = FxHashSet::from_iter(targets.iter().map(|target| target.0));
-        // A case that one other falls into is no better outside.
-        let candidates: Vec<Block> = joins
-            .into_iter()
-            .filter(|join| !is_case.contains(join) || self.entries[*join] > 2)
-            .collect();
-        let after = &candidates[self.follower(block, &candidates, next)..];
-        after.first().map(|first| is_case.remove(first));
-        let after: Vec<Block> =
-            after.iter().copied().filter(|join| !is_case.contains(join)).collect();
-        after.iter().for_each(|&block| self.is_claimed[block] = true);
-        after
-    }
-
-    fn switch(&mut self, block: Block, around: Around) -> Stmt {
-        let Exit::Switch(selector, targets) = &self.graph.nodes[block].exit else {
-            unreachable!("the node ends in a switch")
-        };
-        let around = Around { on_break: around.next, ..around };
-        let is_own = |it: &Self, target: Block| {
-            it.doms.idom(target) == Some(block)
-                && !it.is_claimed[target]
-                && around.depth < MAX_DEPTH
-        };
-        let labels: FxHashMap<Block, usize> =
-            targets.iter().enumerate().map(|(i, t)| (t.0, i)).collect();
-        let cases = targets[1..].iter().chain(&targets[..1]).map(|target| target.0);
-        let shared = self
-            .free_children(block)
-            .filter(|child| !labels.contains_key(child) && is_own(self, *child));
-        let mut blocks: Vec<Block> = cases.chain(shared).collect();
-        // Without a default, a case that only leaves the switch needs no label.
-        if Some(targets[0].0) == around.next {
-            blocks.retain(|&target| Some(target) != around.next);
-        }
-        let blocks = self.chain(block, &blocks);
-        let owned: Vec<bool> = blocks.iter().map(|&target| is_own(self, target)).collect();
-        blocks.iter().zip(&owned).for_each(|(&target, &is_own)| self.is_claimed[target] |= is_own);
-        let mut sections = Vec::new();
-        for (i, &target) in blocks.iter().enumerate() {
-            let falls_to = blocks.get(i + 1).filter(|_| owned[i] && owned[i + 1]).copied();
-            let inner = Around { next: falls_to, ..around };
-            let body =
-                if owned[i] { self.region(target, inner, false) } else { self.jump(target, inner) };
-            let cases = labels.get(&target).map_or(Vec::new(), |&i| targets[i].1.clone());
-            match sections.last_mut() {
-                Some(Section { body: before, .. }) if !labels.contains_key(&target) => {
-                    before.extend(body)
-                }
-                _ => sections.push(Section { cases, is_default: target == targets[0].0, body }),
-            }
-        }
-        Stmt::Switch(selector.clone(), sections)
-    }
-
-    /// Orders the sections of a switch so that one which leads to another comes just before it.
-    fn chain(&self, switch: Block, blocks: &[Block]) -> Vec<Block> {
-        let mut children: Vec<Block> =
-            blocks.iter().copied().filter(|&b| self.doms.idom(b) == Some(switch)).collect();
-        children.sort_by_key(|&child| self.order(child));
-        let (mut before, mut after) = (FxHashMap::default(), FxHashMap::default());
-        for (i, &child) in children.iter().enumerate() {
-            let sources = self
-                .f
-                .preds(child)
-                .iter()
-                .map(|edge| edge.block)
-                .filter(|&from| self.doms.is_reachable(from));
-            let section = |from: Block| {
-                let found = children
-                    [..children.partition_point(|&c| self.order(c) <= self.order(from)).min(i)]
-                    .last();
-                found.copied().filter(|&section| {
-                    self.doms.dominates(section, from) && !after.contains_key(&section)
-                })
-            };
-            if let Some(section) =
-                sources.filter_map(section).max_by_key(|&section| self.order(section))
-            {
-                before.insert(child, section);
-                after.insert(section, child);
-            }
-        }
-        let heads = blocks.iter().filter(|block| !before.contains_key(block));
-        heads
-            .flat_map(|&head| std::iter::successors(Some(head), |block| after.get(block).copied()))
-            .collect()
     }
 }

@@ -1,0 +1,111 @@
+//! Chooses what follows a loop or a switch, which is where `break` leads.
+
+use super::{Around, Choice, Structurer};
+use crate::c::graph::Exit;
+use phial_ir::Block;
+use rustc_hash::FxHashSet;
+
+/// A node that is this quickly copied does not compete for a place.
+const MAX_CHEAP: usize = 3;
+/// An exit from a loop with more lines than this is not written inside it.
+const MAX_INNER_EXIT: usize = 8;
+
+impl Structurer<'_> {
+    /// How many `goto`s it would take to reach `target` from the nodes that `is_counted` picks.
+    fn demand(&self, target: Block, is_counted: impl Fn(Block) -> bool) -> usize {
+        let is_cheap = self.copy(target, Around::default(), &mut MAX_CHEAP.clone()).is_some();
+        let sources = self.f.preds(target).iter().map(|edge| edge.block);
+        let count =
+            sources.filter(|&from| self.doms.is_reachable(from) && is_counted(from)).count();
+        if is_cheap { count.min(1) } else { 2 * count }
+    }
+
+    /// Of the `joins` of a loop or a switch, the first that follows it: the one with the most edges
+    /// from inside. Gives their number if `next` has more.
+    fn follower(&self, head: Block, joins: &[Block], next: Option<Block>) -> usize {
+        let enters = |join: Block| move |from: Block| !self.doms.dominates(join, from);
+        let best = (0..joins.len()).max_by_key(|&i| self.demand(joins[i], enters(joins[i])));
+        let Some(best) = best else { return 0 };
+        let limit = self.doms.position(joins[best]);
+        let is_inside =
+            |from: Block| self.doms.dominates(head, from) && self.doms.position(from) < limit;
+        let skips = next.map_or(0, |next| self.demand(next, is_inside));
+        if skips > self.demand(joins[best], enters(joins[best])) { joins.len() } else { best }
+    }
+
+    /// Claims the nodes that follow a loop.
+    pub(super) fn after_loop(&mut self, header: Block, next: Option<Block>) -> Vec<Block> {
+        let (mut exits, mut inside) = (Vec::new(), vec![header]);
+        while let Some(block) = inside.pop() {
+            for child in self.free_children(block) {
+                if self.loops.contains(header, child) { &mut inside } else { &mut exits }
+                    .push(child);
+            }
+        }
+        exits.sort_by_key(|&exit| self.order(exit));
+        let joins: Vec<Block> =
+            exits.iter().copied().filter(|&exit| self.entries[exit] > 1).collect();
+        let is_costly = |&join: &Block| self.demand(join, |_| true) > 1;
+        let mut after = joins[self.follower(header, &joins, next)..].to_vec();
+        if !joins.iter().any(is_costly) {
+            // With no join to reach, the loop's own test should be the one that ends it.
+            let ways = |exit: Block| {
+                next.map_or(0, |next| {
+                    self.demand(next, |from| {
+                        self.doms.dominates(header, from) && !self.doms.dominates(exit, from)
+                    })
+                })
+            };
+            let rank = |&exit: &Block| {
+                let sources = || self.f.preds(exit).iter().map(|edge| edge.block);
+                let is_first = sources().any(|from| from == header)
+                    && self.graph.nodes[header].stmts.is_empty();
+                let is_last = sources()
+                    .any(|from| self.f.succs(from).iter().any(|edge| edge.block == header));
+                let weight = self.weights[exit];
+                (if weight > MAX_INNER_EXIT { weight } else { 0 }, is_first, is_last, weight)
+            };
+            let best = exits.iter().copied().filter(|&exit| ways(exit) <= 1).max_by_key(rank);
+            after = joins
+                .iter()
+                .copied()
+                .filter(|&join| best.is_some_and(|best| self.order(join) > self.order(best)))
+                .collect();
+            after.splice(0..0, best);
+        }
+        if let Some(&chosen) =
+            exits.iter().find(|&&exit| self.choices.contains(&Choice::Follow(exit)))
+        {
+            after = joins
+                .iter()
+                .copied()
+                .filter(|&join| self.order(join) > self.order(chosen))
+                .collect();
+            after.insert(0, chosen);
+        } else if self.choices.contains(&Choice::Follow(header)) {
+            after.clear();
+        }
+        self.doubts.extend(joins.iter().map(|&join| (Choice::Follow(join), join)));
+        self.doubts.extend(next.map(|next| (Choice::Follow(header), next)));
+        after.iter().for_each(|&block| self.is_claimed[block] = true);
+        after
+    }
+
+    /// Claims the nodes that follow a switch.
+    pub(super) fn after_switch(&mut self, block: Block, next: Option<Block>) -> Vec<Block> {
+        let joins = self.joins(block);
+        let Exit::Switch(_, targets) = &self.graph.nodes[block].exit else { return joins };
+        let mut is_case = FxHashSet::from_iter(targets.iter().map(|target| target.0));
+        // A case that one other falls into is no better outside.
+        let candidates: Vec<Block> = joins
+            .into_iter()
+            .filter(|join| !is_case.contains(join) || self.entries[*join] > 2)
+            .collect();
+        let after = &candidates[self.follower(block, &candidates, next)..];
+        after.first().map(|first| is_case.remove(first));
+        let after: Vec<Block> =
+            after.iter().copied().filter(|join| !is_case.contains(join)).collect();
+        after.iter().for_each(|&block| self.is_claimed[block] = true);
+        after
+    }
+}
