@@ -119,9 +119,7 @@ fn analyse<T>(
         Lifted::new(&program, &flow, lift::lift(&program, &flow)?)
     };
     let mut functions: Vec<_> = flows.into_par_iter().map(lift).collect();
-    frame::count_words(&program, &mut functions);
-    let promote = |lifted: Result<Lifted, Refusal>| frame::promote(&program, lifted?);
-    let mut functions: Vec<_> = functions.into_par_iter().map(promote).collect();
+    frame::promote(&program, &mut functions);
     let shapes = Shapes::new(Usage::infer(&program, &mut functions), &functions);
     Ok(finish(&program, functions, &shapes))
 }

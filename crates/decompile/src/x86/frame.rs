@@ -3,12 +3,12 @@
 //! Offsets count from the caller's stack pointer, so that the arguments on the stack start at 0, the
 //! return address is at -8, and the function's own bytes are below.
 
+mod allocations;
 mod arguments;
+mod reach;
 mod slots;
 mod variadic;
 
-pub(super) use arguments::count_words;
-pub(super) use slots::promote;
 pub(super) use variadic::Named;
 
 use super::Refusal;
@@ -22,6 +22,7 @@ use super::site::Site;
 use crate::unit::Area;
 use phial_ir::{Block, EntityRef, Function, Op, Table, Value, Var};
 use phial_passes::access_size;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -46,7 +47,29 @@ pub(super) struct Lifted {
     floor: i64,
     has_frame_pointer: bool,
     returns_twice: bool,
+    /// The values that `rsp` gets, other than by a push or a pop.
     stack_pointers: FxHashSet<Value>,
+    constant_allocations: FxHashSet<Value>,
+}
+
+/// Leaves no function with a use of its stack pointer.
+pub(super) fn promote(program: &Program<'_>, functions: &mut [Result<Lifted, Refusal>]) {
+    let wave = |functions: &mut [Result<Lifted, Refusal>], lends: bool, spans: &reach::Spans| {
+        functions.par_iter_mut().for_each(|function| {
+            if let Ok(lifted) = function
+                && (lifted.highest_escape != i64::MIN) == lends
+                && let Err(refusal) = slots::promote(program, lifted, spans)
+            {
+                *function = Err(refusal);
+            }
+        });
+    };
+    arguments::count_words(program, functions);
+    // Unoptimized code shows what it does with a parameter only once its slots are values.
+    let unknown = vec![Default::default(); functions.len()];
+    wave(functions, false, &unknown);
+    let spans = reach::spans(program, functions);
+    wave(functions, true, &spans);
 }
 
 /// What a value is.
@@ -117,6 +140,7 @@ impl Lifted {
             f,
             sites,
             areas: kept.into_iter().collect(),
+            constant_allocations: FxHashSet::default(),
             named: None,
             words: 0,
             highest_escape: i64::MIN,
@@ -126,6 +150,10 @@ impl Lifted {
             returns_twice: kept.is_some(),
         };
         lifted.forget_unused_slots();
+        if lifted.has_frame_pointer {
+            lifted.find_constant_allocations(&lifted.spots(&emit::in_order(&lifted.f)).0);
+            lifted.find_arrays_below_old_pointers();
+        }
         let mut survey = lifted.survey(program)?;
         if lifted.has_frame_pointer && lifted.index_from_arrays(&survey) {
             survey = lifted.survey(program)?;
@@ -223,10 +251,11 @@ impl Lifted {
         let step = step.filter(|step| step.unsigned_abs() < FARTHEST as u64);
         match (f[value].op, args.first().map(|&arg| spots[arg]), step) {
             _ if value == slot(STACK_POINTER) => Spot::At(value, -8),
+            _ if self.constant_allocations.contains(&value) => Spot::At(value, 0),
             (Op::Copy, Some(spot), _) => spot,
             // A pointer near what `alloca` gave, and not a push.
             (Op::I64Add | Op::I64Sub, Some(Spot::At(root, 0)), Some(_))
-                if root != slot(STACK_POINTER) && !is_pointer && !is_in_rsp(f, value) =>
+                if allocation(f, root).is_some() && !is_pointer && !is_in_rsp(f, value) =>
             {
                 Spot::Elsewhere
             }
@@ -258,11 +287,12 @@ impl Lifted {
         }
     }
 
-    fn survey(&self, program: &Program<'_>) -> Result<Survey, Refusal> {
-        let (f, order) = (&self.f, emit::in_order(&self.f));
+    /// What each value is, and the alignment that the frame is given.
+    fn spots(&self, order: &[Value]) -> (Table<Value, Spot>, i64) {
+        let f = &self.f;
         let (mut spots, mut align, mut changed) = (f.value_table(Spot::Unseen), 16, true);
         while std::mem::take(&mut changed) {
-            for &value in &order {
+            for &value in order {
                 let is_settled = f[value].op == Op::Phi
                     && [Spot::Elsewhere, Spot::At(value, 0)].contains(&spots[value]);
                 if f[value].ty == phial_ir::Type::I64 && !is_settled {
@@ -271,6 +301,12 @@ impl Lifted {
                 }
             }
         }
+        (spots, align)
+    }
+
+    fn survey(&self, program: &Program<'_>) -> Result<Survey, Refusal> {
+        let (f, order) = (&self.f, emit::in_order(&self.f));
+        let (spots, align) = self.spots(&order);
         let call_offsets = vec![None; self.sites.len()];
         let mut survey =
             Survey { spots, accesses: Vec::new(), escapes: Vec::new(), call_offsets, align };
@@ -343,7 +379,7 @@ impl Lifted {
             }
             _ if at < 0 && f[user].op == Op::Phi => {}
             _ if at < 0 => {
-                return self.refuse("it takes the address of a constant `alloca` after another");
+                return self.refuse("it points below a stack pointer that has moved");
             }
             _ => {}
         }
@@ -355,6 +391,7 @@ impl Lifted {
         let site = Site::of(f, user).map(|site| &self.sites[site]);
         let name = match site {
             Some(site) => program.map.import_name(site.callee),
+            None if f[user].op == Op::VaStart => return Reach::Bytes(24, false),
             None if f[user].op != Op::Call => return Reach::Anywhere,
             None => program.helper(f[user].index()).map_or("", |helper| HELPERS[helper].name),
         };
@@ -364,7 +401,11 @@ impl Lifted {
         let prototype = site.and_then(|site| program.map.prototype(site.callee));
         match size.filter(|&size| moves && size < FARTHEST as u64) {
             Some(size) => Reach::Bytes(size as i64, operand == 0),
-            None if site.is_none() || prototype.is_some_and(|p| !p.hands_back) => Reach::Upward,
+            None if site.is_none() && f[user].effects.is_observable()
+                || prototype.is_some_and(|p| !p.hands_back) =>
+            {
+                Reach::Upward
+            }
             None => Reach::Anywhere,
         }
     }

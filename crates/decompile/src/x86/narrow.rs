@@ -16,11 +16,11 @@ use phial_passes::narrow;
 
 /// Removes what only decides bits that nothing reads, such as the rest of a register around a byte.
 pub(super) fn trim(f: &mut Function, demand: &Bits) {
-    let ones = demand::possible(f, true);
+    let (ones, is_packed) = (demand::possible(f, true), vectors::packed_halves(f, demand));
     let (mut e, mut unread) = (Editor::new(f), Vec::<Value>::new());
     for block in e.f.blocks() {
-        unread.extend(e.f[block].phis.iter().filter(|&&phi| demand[phi] == 0));
-        e.f[block].phis.retain(|phi| demand[*phi] != 0);
+        unread.extend(e.f[block].phis.iter().filter(|&&phi| demand[phi] == 0 && !is_packed[phi]));
+        e.f[block].phis.retain(|phi| demand[*phi] != 0 || is_packed[*phi]);
     }
     for phi in unread {
         let zero = e.f.make_zero(e.f[phi].ty);
@@ -35,6 +35,7 @@ pub(super) fn trim(f: &mut Function, demand: &Bits) {
             || inst.effects.is_observable()
             || inst.op.is_constant()
             || inst.op == Pick
+            || is_packed[value]
         {
             return Edit::Keep;
         }
@@ -74,9 +75,9 @@ pub(super) fn mask_flags(f: &mut Function) {
 /// Finishes a function whose calls and returns have their types.
 pub(super) fn run(f: &mut Function) {
     tidy(f);
+    vectors::run(f);
     narrow_integers(f);
     tidy(f);
-    vectors::run(f);
     if floats::run(f) {
         tidy(f);
         conditions::run(f);

@@ -140,7 +140,11 @@ impl<'a> Program<'a> {
             let mut factory = InstructionInfoFactory::new();
             let written = flow.steps.iter().map(|step| match step.transfer {
                 Transfer::Call(Callee::Local(_)) | Transfer::TailCall(Callee::Local(_)) => 0,
-                Transfer::Call(_) | Transfer::TailCall(_) | Transfer::Computed => u64::MAX,
+                Transfer::Call(_) | Transfer::TailCall(_) => u64::MAX,
+                // It may be a tail call. If it is not, these come back as results, unchanged.
+                Transfer::Computed if !flow.has_frame() => {
+                    registers::RESULTS.iter().map(|r| 1 << r).sum()
+                }
                 _ => registers::written(&mut factory, &step.inst),
             });
             written.fold(0, |all, written| all | written)

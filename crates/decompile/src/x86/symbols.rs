@@ -6,8 +6,9 @@ use super::libc;
 use super::program::{Place, Program};
 use super::signatures::Shapes;
 use crate::Identifiers;
-use crate::unit::{Code, Definition, Label, Linkage, Object, Pointer, SymbolData, Unit};
+use crate::unit::{Code, Definition, Label, Linkage, Object, Pointer, Symbol, SymbolData, Unit};
 use object::elf;
+use phial_ir::EntityRef;
 use std::fmt::Write;
 
 /// The functions whose oldest version, which a new link would not choose, behaves differently.
@@ -102,6 +103,8 @@ pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>)
             definition,
         });
     }
+    namer.list(Role::Constructors, Linkage::Constructor, "init_array");
+    namer.list(Role::Destructors, Linkage::Destructor, "fini_array");
     namer.unit
 }
 
@@ -128,16 +131,14 @@ impl Namer<'_> {
         let mut exports: Vec<&str> =
             here.filter(|name| name.is_exported).map(|name| &*name.text).collect();
         exports.dedup();
-        let is_listed = |role| {
-            let mut lists = image.sections.iter().filter(|section| section.role == role);
-            lists.any(|list| {
-                image.pointers.range(list.range.clone()).any(|pointer| *pointer.1 == address)
-            })
-        };
         let is_exported = !exports.is_empty() || wanted == "main";
         let linkage = match () {
-            () if is_listed(Role::Constructors) => Linkage::Constructor,
-            () if is_listed(Role::Destructors) => Linkage::Destructor,
+            () if !is_exported && self.listed(Role::Constructors) == [address] => {
+                Linkage::Constructor
+            }
+            () if !is_exported && self.listed(Role::Destructors) == [address] => {
+                Linkage::Destructor
+            }
             () if is_exported => Linkage::Exported,
             () => Linkage::Internal,
         };
@@ -149,6 +150,33 @@ impl Namer<'_> {
             self.alias(alias, &wanted, 0);
         }
         SymbolData { name, link_name, address: Some(address), linkage, definition }
+    }
+
+    /// The functions in the arrays of constructors or of destructors, in order.
+    fn listed(&self, role: Role) -> Vec<u64> {
+        let image = self.program.map.image;
+        let lists = image.sections.iter().filter(|section| section.role == role);
+        let pointers = lists.flat_map(|list| image.pointers.range(list.range.clone()));
+        pointers
+            .map(|pointer| *pointer.1)
+            .filter(|f| self.program.functions.binary_search(f).is_ok())
+            .collect()
+    }
+
+    /// Writes such an array out, unless an attribute on its one function says it all.
+    fn list(&mut self, role: Role, linkage: Linkage, section: &str) {
+        let symbol = |address| &self.unit.symbols[Symbol::new(self.program.index(address))];
+        let functions: Vec<_> = self.listed(role).into_iter().map(symbol).collect();
+        if functions.iter().any(|function| function.linkage != linkage) {
+            let names: Vec<_> =
+                functions.iter().map(|f| format!("(void (*)(void)){}", f.name)).collect();
+            let (array, names) = (self.names.claim(section), names.join(", "));
+            let attributes = format!("__attribute__((section(\".{section}\"), used, aligned(8)))");
+            let _ = writeln!(
+                self.unit.epilogue,
+                "{attributes}\nstatic void (*{array}[])(void) = {{{names}}};"
+            );
+        }
     }
 
     /// Exports a second name for a place in `symbol`.

@@ -97,10 +97,7 @@ impl Lifted {
 }
 
 /// Settles the `words` of every function and site.
-pub(in crate::x86) fn count_words(
-    program: &Program<'_>,
-    functions: &mut [Result<Lifted, Refusal>],
-) {
+pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted, Refusal>]) {
     // The most that any call seems to pass to each function, and through a pointer.
     let (mut offered, mut through_pointer) = (vec![None; functions.len()], 0);
     for site in functions.iter().flatten().flat_map(|lifted| &lifted.sites) {

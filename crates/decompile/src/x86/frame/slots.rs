@@ -1,13 +1,14 @@
 //! Makes variables of the bytes of a frame that no pointer can reach, and areas of the rest.
 //!
 //! Machine code does not say where an array ends, and a pointer may be biased or start in the
-//! middle. So a pointer that escapes keeps all the locals in memory, unless it only goes to a library
-//! function. Saved registers and outgoing arguments are no locals.
+//! middle. So a pointer that escapes keeps all the locals in memory, unless its reach can be
+//! proved. Saved registers and outgoing arguments are no locals.
 
+use super::reach::{Follower, Span, Spans};
 use super::{FARTHEST, Lifted, Reach, Spot, Survey, allocation, is_store, slot};
 use crate::unit::Area;
 use crate::x86::Refusal;
-use crate::x86::emit::{self, Edit, Editor, Emit, operand_of, origin};
+use crate::x86::emit::{self, Edit, Editor, Emit};
 use crate::x86::lift::{KEPT_AREA, call_helper};
 use crate::x86::program::Program;
 use crate::x86::registers::{RESULTS, STACK, STACK_POINTER, UNDEFINED};
@@ -33,10 +34,11 @@ struct Cluster {
 }
 
 /// Gives the calls their arguments from the stack, and leaves no use of the stack pointer.
-pub(in crate::x86) fn promote(
+pub(super) fn promote(
     program: &Program<'_>,
-    mut lifted: Lifted,
-) -> Result<Lifted, Refusal> {
+    lifted: &mut Lifted,
+    spans: &Spans,
+) -> Result<(), Refusal> {
     let sites = &lifted.sites;
     emit::rewrite(&mut lifted.f, |e, call| {
         if let Some(words) = Site::of(e.f, call).map(|site| sites[site].words).filter(|&n| n > 0) {
@@ -47,15 +49,10 @@ pub(in crate::x86) fn promote(
         }
         Edit::Keep
     });
-    lifted.find_arrays_below_old_pointers();
     let survey = lifted.survey(program)?;
-    let (locals, top) = (lifted.locals(&survey), lifted.top);
-    let reached = |offset: i64, reach| match reach {
-        Reach::Bytes(size, _) => offset..offset + size.max(1),
-        Reach::Upward if offset < top => offset..top,
-        _ => locals.clone(),
-    };
-    let mut kept: Vec<_> = survey.escapes.iter().map(|e| reached(e.offset, e.reach)).collect();
+    let locals = lifted.locals(&survey);
+    let reached = lifted.reached(program, spans, &survey, &locals);
+    let mut kept: Vec<_> = reached.iter().flatten().cloned().collect();
     kept.extend(lifted.returns_twice.then_some(locals.clone()));
     let clusters = lifted.clusters(&survey, &kept);
     let cluster = |offset| &clusters[clusters.partition_point(|c| c.bytes.start <= offset) - 1];
@@ -66,8 +63,9 @@ pub(in crate::x86) fn promote(
 
     // An address has no operands, so all can be made at the entry.
     let mut e = Editor::new(&mut lifted.f);
-    for (escape, bytes) in survey.escapes.iter().zip(&kept) {
-        let pointer = address(&mut e, bytes.start, escape.offset);
+    for (escape, bytes) in survey.escapes.iter().zip(reached) {
+        let pointer =
+            bytes.map_or(slot(UNDEFINED), |bytes| address(&mut e, bytes.start, escape.offset));
         e.f.args_mut(escape.user)[escape.operand] = pointer;
     }
     if lifted.returns_twice {
@@ -147,33 +145,48 @@ pub(in crate::x86) fn promote(
     lifted.f.compact_values();
     // A copy is no larger than its contents, and every function waits in memory for the others.
     lifted.f = lifted.f.clone();
-    Ok(lifted)
+    Ok(())
 }
 
 impl Lifted {
-    /// clang may reach an array of variable size as the old stack pointer plus minus that size.
-    fn find_arrays_below_old_pointers(&mut self) {
-        let f = &self.f;
-        let made = |&root: &Value| {
-            allocation(f, root).map(|(old, size)| ((origin(f, old), origin(f, size)), root))
-        };
-        let arrays: FxHashMap<_, _> = self.stack_pointers.iter().filter_map(made).collect();
-        if arrays.is_empty() {
-            return;
+    /// The bytes that each escape may reach, or nothing if its pointer is never used.
+    fn reached(
+        &self,
+        program: &Program<'_>,
+        spans: &Spans,
+        survey: &Survey,
+        locals: &Range<i64>,
+    ) -> Vec<Option<Range<i64>>> {
+        if survey.escapes.is_empty() {
+            return Vec::new();
         }
-        emit::rewrite(&mut self.f, |e, value| {
-            let array = |old: Value, negated: Value| {
-                let negated = origin(e.f, negated);
-                operand_of(e.f, Op::I64Sub, negated).filter(|&zero| e.number(zero) == Some(0))?;
-                arrays.get(&(origin(e.f, old), origin(e.f, e.f.args(negated)[1]))).copied()
-            };
-            match *e.f.args(value) {
-                [a, b] if e.f[value].op == Op::I64Add => {
-                    array(a, b).or(array(b, a)).map_or(Edit::Keep, Edit::Replace)
+        let follower = Follower::new(program, self, spans);
+        let spans: Vec<_> =
+            survey.escapes.iter().map(|e| follower.span(&[(e.user, e.operand as u32)])).collect();
+        let bytes = |escape: &super::Escape, span: Option<Span>| {
+            let Some(span) = span else { return Some(locals.clone()) };
+            let (low, high) = span.bounds?;
+            let (start, end) = (escape.offset + low, escape.offset + high.max(low + 1));
+            Some(match () {
+                () if start >= locals.end => locals.clone(),
+                () if high < FARTHEST && end <= locals.end => {
+                    start.max(locals.start.min(escape.offset)).min(end - 1)..end
                 }
-                _ => Edit::Keep,
-            }
-        });
+                () => start.max(locals.start)..locals.end,
+            })
+        };
+        let mut reached: Vec<_> =
+            survey.escapes.iter().zip(&spans).map(|(escape, &span)| bytes(escape, span)).collect();
+        // Pointers that are compared keep their distance and their alignment.
+        let is_compared = |index: &usize| spans[*index].is_none_or(|span| span.is_compared);
+        let compared: Vec<usize> = (0..spans.len()).filter(is_compared).collect();
+        let hull = compared
+            .iter()
+            .filter_map(|&index| reached[index].clone())
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let hull = hull.map(|hull| hull.start.div_euclid(survey.align) * survey.align..hull.end);
+        compared.into_iter().for_each(|index| reached[index] = hull.clone());
+        reached
     }
 
     /// The bytes that a pointer to any local may reach.

@@ -3,7 +3,7 @@
 //! Halves that never meet such an operator stay apart, so that copying or clearing two words at once
 //! reads as two assignments.
 
-use crate::x86::emit::{self, Edit, Editor, Emit, in_order};
+use crate::x86::emit::{self, Edit, Editor, Emit, in_order, operand_of};
 use phial_ir::Op::{self, *};
 use phial_ir::{Block, Function, Table, Type, Value};
 use rustc_hash::FxHashMap;
@@ -62,6 +62,33 @@ fn is_adjacent(f: &Function, [low, high]: [Value; 2]) -> bool {
         || is_near && offset(high, b) == offset(low, a).wrapping_add(8)
 }
 
+/// The vector that `movd` or `movq` makes of `low`.
+fn zero_extended(e: &mut Editor<'_>, low: Value) -> Value {
+    if e.f[low].op == I64Load {
+        return e.with(V128Load64Zero, e.f[low].imm, &[e.f.args(low)[0]]);
+    }
+    let zero = e.with_vector(V128Const, 0, &[]);
+    let (op, lane) = match operand_of(e.f, I64ExtendI32U, low) {
+        Some(word) => operand_of(e.f, I32ReinterpretF32, word)
+            .map_or((I32x4ReplaceLane, word), |x| (F32x4ReplaceLane, x)),
+        None => operand_of(e.f, I64ReinterpretF64, low)
+            .map_or((I64x2ReplaceLane, low), |x| (F64x2ReplaceLane, x)),
+    };
+    e.with(op, 0, &[zero, lane])
+}
+
+/// A scalar that is just one lane of a vector.
+fn lane(e: &mut Editor<'_>, value: Value) -> Option<Value> {
+    let source = *e.f.args(value).first()?;
+    let (op, scale) = match (e.f[value].op, e.f[source].op) {
+        (I32WrapI64, I64x2ExtractLane) => (I32x4ExtractLane, 2),
+        (F32ReinterpretI32, I32x4ExtractLane) => (F32x4ExtractLane, 1),
+        (F64ReinterpretI64, I64x2ExtractLane) => (F64x2ExtractLane, 1),
+        _ => return None,
+    };
+    Some(e.with(op, scale * e.f[source].imm, &[e.f.args(source)[0]]))
+}
+
 impl Joiner<'_> {
     fn vector(&mut self, halves @ [low, high]: [Value; 2], depth: u32) -> Value {
         if let Some(vector) = split(self.f, halves).or(self.known.get(&halves).copied()) {
@@ -95,10 +122,17 @@ impl Joiner<'_> {
                 e.with_vector(V128Const, u128::from(high) << 64 | u128::from(low), &[])
             }
             _ if is_load => e.with(V128Load, e.f[low].imm, &[e.f.args(low)[0]]),
+            _ if e.number(high) == Some(0) => zero_extended(&mut e, low),
             _ if low == high => e.with(I64x2Splat, 0, &[low]),
             _ => e.join(halves),
         };
-        let later = std::cmp::max_by_key(low, high, |&half| self.places[half].1);
+        // What reads memory in place of one load goes where that load is.
+        let is_alone = e.number(high) == Some(0) && e.number(low).is_none();
+        let later = if is_alone {
+            low
+        } else {
+            std::cmp::max_by_key(low, high, |&half| self.places[half].1)
+        };
         self.after.entry(later).or_default().extend(e.made);
         self.known.insert(halves, vector);
         vector
@@ -121,6 +155,28 @@ impl Joiner<'_> {
         }
         false
     }
+}
+
+/// The halves that go from one vector operator to another, which must stay alike to be joined.
+pub(super) fn packed_halves(f: &Function, demand: &Table<Value, u64>) -> Table<Value, bool> {
+    let insts = f.blocks().flat_map(|block| &f[block].insts).filter(|&&value| demand[value] != 0);
+    let mut pending: Vec<[Value; 2]> = insts.filter_map(|&value| joined(f, value)).collect();
+    let mut is_packed = f.value_table(false);
+    while let Some([low, high]) = pending.pop() {
+        let (op, is_new) = (f[low].op, !is_packed[low] || !is_packed[high]);
+        if op == Copy {
+            is_packed[low] = true;
+            pending.push([f.args(low)[0], high]);
+        } else if op == f[high].op
+            && is_new
+            && (matches!(op, Phi | I64x2ExtractLane) || on_vectors(op).is_some())
+        {
+            (is_packed[low], is_packed[high]) = (true, true);
+            let operands = f.args(low).iter().zip(f.args(high)).map(|(&low, &high)| [low, high]);
+            pending.extend(operands.filter(|_| op == Phi || on_vectors(op).is_some()));
+        }
+    }
+    is_packed
 }
 
 pub(super) fn run(f: &mut Function) {
@@ -193,13 +249,14 @@ pub(super) fn run(f: &mut Function) {
     }
     edits.into_iter().for_each(|(old, new)| new.into_iter().for_each(|new| f.alias(old, new)));
     f.resolve_aliases();
+    emit::rewrite(f, |e, value| lane(e, value).map_or(Edit::Keep, Edit::Replace));
     emit::run(f, &["dce"]);
 }
 
 /// A half that is two 32-bit parts of scalars, as when a compiler packs two fields for one store.
 fn scalar_half(e: &mut Editor<'_>, value: Value) -> Option<Value> {
     let shuffle =
-        emit::operand_of(e.f, I64x2ExtractLane, value).filter(|&x| e.f[x].op == I8x16Shuffle)?;
+        operand_of(e.f, I64x2ExtractLane, value).filter(|&x| e.f[x].op == I8x16Shuffle)?;
     let sources = e.f.vectors[e.f[shuffle].imm as usize].to_le_bytes();
     let part = |part: usize| {
         let bytes = &sources[8 * e.f[value].imm as usize + 4 * part..][..4];

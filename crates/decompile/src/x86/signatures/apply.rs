@@ -3,14 +3,14 @@
 use super::{Results, Usage, include, results_by_site};
 use crate::unit::{Body, Kind, Signature};
 use crate::x86::Refusal;
-use crate::x86::emit::{self, Edit, Editor, Emit};
+use crate::x86::emit::{self, Edit, Editor, Emit, operand_of, origin};
 use crate::x86::flow::Callee;
 use crate::x86::frame::Lifted;
 use crate::x86::helpers::HELPERS;
 use crate::x86::narrow;
 use crate::x86::registers::*;
 use crate::x86::site::Site;
-use phial_ir::{Inst, Op, Type, Value};
+use phial_ir::{EntityRef, Function, Inst, Op, Table, Type, Value};
 
 /// The position in [`RESULTS`] of the first vector register, and of its high half.
 const FIRST_FLOAT: usize = 2;
@@ -206,6 +206,12 @@ impl<'a> Shapes<'a> {
             return Err(Refusal::new(lifted.entry, "its result may be in any of three registers"));
         }
         let (calls, demand) = (self.of_calls(index, &lifted), self.usage.demand(index, &lifted));
+        if reads_saved_register(&lifted.f, &demand) {
+            return Err(Refusal::new(
+                lifted.entry,
+                "it reads a register that the ABI gives no value",
+            ));
+        }
         narrow::trim(&mut lifted.f, &demand);
         let mut body = Body { areas: lifted.areas, ..Body::default() };
         let (mut slots, mut given) = (Vec::new(), Vec::new());
@@ -284,6 +290,22 @@ impl<'a> Shapes<'a> {
         body.function = lifted.f;
         Ok(body)
     }
+}
+
+/// Whether a function computes with what its caller left in a register that it must preserve. An
+/// unset variable is only moved around, and junk may lie above a byte.
+fn reads_saved_register(f: &Function, demand: &Table<Value, u64>) -> bool {
+    let is_saved = |value: Value| {
+        origin(f, operand_of(f, Op::I32WrapI64, value).unwrap_or(value)).index() == SAVED
+    };
+    f.blocks().flat_map(|block| &f[block].insts).any(|&user| match (f[user].op, f.args(user)) {
+        (Op::Copy | Op::Select | Op::Call | Op::Return | Op::I32WrapI64 | Op::I64ExtendI32U, _) => {
+            false
+        }
+        (Op::I32And | Op::I64And | Op::I32Or | Op::I64Or, _) => false,
+        (_, &[address, ..]) if f[user].ty == Type::VOID => is_saved(address),
+        (_, args) => demand[user] != 0 && args.iter().any(|&arg| is_saved(arg)),
+    })
 }
 
 /// The values of `list`, from the registers. A vector's high half is `high` places on.

@@ -356,8 +356,13 @@ impl Guesser<'_> {
                 _ => 64,
             });
             let is_filled = self.ends[index].results[result] & JUNK == 0;
-            let is_extra = !is_first && traits & IDLE == 0 || usage.has_mixed_results;
-            offered[result] = if has_value || is_filled && is_extra { u64::MAX } else { 0 };
+            let is_extra = !is_first || usage.has_mixed_results;
+            // Two registers are the most that a result takes.
+            let rival = [FLOAT, INTEGER][usize::from(result > FLOAT)];
+            let is_crowded =
+                !is_first && (evidence.gives[rival] && !gives || node.results[rival] != 0);
+            offered[result] =
+                if !is_crowded && (has_value || is_filled && is_extra) { u64::MAX } else { 0 };
         }
         (wanted, offered)
     }
