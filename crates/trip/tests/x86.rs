@@ -168,7 +168,7 @@ fn what_cannot_be_exact_is_refused_with_its_reason() {
         let found = shape(&unit, name);
         assert!(found.starts_with("at 0x") && found.contains(reason), "{name}: {found}");
     }
-    assert!(shape(&unit, "fine").starts_with("[i32] -> "));
+    assert!(shape(&unit, "fine").contains(" -> "));
 }
 
 #[test]

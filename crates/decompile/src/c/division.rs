@@ -73,8 +73,14 @@ impl Matcher<'_> {
         if self.f[value].op == extension { self.f.args(value)[0] } else { value }
     }
 
+    /// A value that a rewrite has just made has no range yet.
+    fn range(&self, x: Value) -> super::ranges::Range {
+        let known = self.ranges.of.get(x.as_u32() as usize).copied();
+        known.unwrap_or(super::ranges::Range::full(self.f[x].ty))
+    }
+
     fn bounds(&self, x: Value, is_signed: bool) -> (i128, i128) {
-        match self.ranges.of[x] {
+        match self.range(x) {
             range if is_signed || range.is_natural() => (range.lo.into(), range.hi.into()),
             _ => (0, (1 << width(self.f[x].ty)) - 1),
         }
@@ -112,7 +118,7 @@ impl Matcher<'_> {
             }
             I32ShrS | I32ShrU => {
                 let (x, by) = self.shifted(value, op)?;
-                let agrees = is_signed == (op == I32ShrS) || self.ranges.of[x].is_natural();
+                let agrees = is_signed == (op == I32ShrS) || self.range(x).is_natural();
                 shift(inner(x).filter(|_| agrees)?, by)
             }
             // The bits that the two right shifts disagree on are cut off.

@@ -1,7 +1,7 @@
 //! Follows a function's control flow through its machine code.
 
 use super::entries::Entries;
-use super::image::{Image, Role};
+use super::image::{Form, Image, Role};
 use super::jump_tables::{self, JumpTable};
 use super::{Refusal, libc, registers};
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Register};
@@ -46,6 +46,8 @@ pub(super) struct Step {
     pub transfer: Transfer,
     /// The addresses of its successors.
     pub next: SmallVec<[u64; 2]>,
+    /// If it ends a loop that probes the stack, the register that holds where to stop.
+    pub probe: Option<Register>,
 }
 
 impl Step {
@@ -53,7 +55,7 @@ impl Step {
         let mut inst = Instruction::default();
         inst.set_code(iced_x86::Code::Ud2);
         inst.set_ip(address);
-        Step { inst, transfer: Transfer::Trap, next: smallvec![] }
+        Step { inst, transfer: Transfer::Trap, next: smallvec![], probe: None }
     }
 }
 
@@ -111,6 +113,16 @@ impl Map<'_> {
             && self.callee(target).is_some_and(|c| self.import_name(c) == "__stack_chk_fail")
     }
 
+    /// Whether the jump at `address` leads, one way or the other, to a step of one page down.
+    fn probes_near(&self, address: u64) -> bool {
+        let jump = self.image.decoder(address).decode();
+        [jump.near_branch_target(), jump.next_ip()].into_iter().any(|next| {
+            let inst = self.image.decoder(next).decode();
+            inst.op0_register() == Register::RSP
+                && inst.try_immediate(1).is_ok_and(|step| step == 0x1000)
+        })
+    }
+
     fn step(&self, inst: Instruction, entry: u64) -> Result<Step, Refusal> {
         let refuse = |reason: &str| Err(Refusal::new(inst.ip(), reason));
         let (target, after) = (inst.near_branch_target(), inst.next_ip());
@@ -127,6 +139,10 @@ impl Map<'_> {
             FlowControl::Exception => (Transfer::Trap, smallvec![]),
             FlowControl::Return if inst.code() == iced_x86::Code::Retnq => {
                 (Transfer::Return, smallvec![])
+            }
+            // The linker leaves this for a weak function that it did not find.
+            FlowControl::Call if inst.is_call_near() && target == 0 => {
+                (Transfer::Trap, smallvec![])
             }
             FlowControl::Call if inst.is_call_near() => match self.callee(target) {
                 Some(callee) => (Transfer::Call(callee), smallvec![after]),
@@ -146,7 +162,15 @@ impl Map<'_> {
             },
             _ => (Transfer::Plain, smallvec![after]),
         };
-        let mut step = Step { inst, transfer, next };
+        let is_probe = inst.mnemonic() == Mnemonic::Cmp
+            && inst.op0_register() == Register::RSP
+            && matches!(
+                self.image.decoder(after).decode().mnemonic(),
+                Mnemonic::Je | Mnemonic::Jne
+            )
+            && self.probes_near(after);
+        let probe = Some(inst.op1_register()).filter(|limit| is_probe && limit.is_gpr64());
+        let mut step = Step { inst, transfer, next, probe };
         if let Transfer::Call(callee) = transfer {
             // Nothing follows a call that the compiler knew not to return.
             let is_padding = |inst: &Instruction| inst.mnemonic() == Mnemonic::Nop;
@@ -196,8 +220,26 @@ impl Flow {
                 }
             }
         }
+        flow.recheck_tables(map);
         flow.end_at_fatal_errors(map);
         Ok(flow)
+    }
+
+    /// A jump that later turned out to have other sources than its table goes by its address.
+    fn recheck_tables(&mut self, map: Map<'_>) {
+        if self.tables.is_empty() || map.image.form != Form::Fixed {
+            return;
+        }
+        let (preds, labels) = (self.predecessors(), self.labels(map));
+        for jump in 0..self.steps.len() {
+            if let Transfer::Switch(table) = self.steps[jump].transfer
+                && map.image.pointers.contains_key(&self.tables[table].address)
+                && labels.is_empty()
+                && jump_tables::recognize(map, self, &preds, jump).is_none()
+            {
+                self.steps[jump].transfer = Transfer::Computed;
+            }
+        }
     }
 
     /// `error` does not return if its status is not zero, and compilers know it.
@@ -263,11 +305,18 @@ impl Flow {
             if self.steps.len() == MAX_STEPS {
                 return Err(Refusal::new(self.entry, "it has over a million instructions"));
             }
-            let step = match Some(decoder.ip()) == end {
+            let mut step = match Some(decoder.ip()) == end {
                 true => Step::trap(decoder.ip()),
                 false => map.step(decoder.decode(), self.entry)?,
             };
             let inst = step.inst;
+            // A loop that probes the stack page by page is lifted as if it ended at once.
+            if let (Some(last), &[taken, other]) = (self.steps.last(), &step.next[..])
+                && last.probe.is_some()
+                && last.inst.next_ip() == inst.ip()
+            {
+                step.next = smallvec![if inst.mnemonic() == Mnemonic::Je { taken } else { other }];
+            }
             if step.transfer == Transfer::TailCall(Callee::Unknown) {
                 jumps.push(self.steps.len());
             }
@@ -323,7 +372,19 @@ impl Flow {
                 _ => 0,
             }
         };
-        self.steps.iter().map(|step| lowers(&step.inst).max(0)).sum()
+        // A loop of probes runs to a limit that `r11` is given.
+        let limit = |inst: &Instruction| match inst.mnemonic() {
+            _ if inst.op0_register() != Register::R11 => 0,
+            Mnemonic::Lea if inst.memory_base() == Register::RSP => {
+                -i64::from(inst.memory_displacement32() as i32)
+            }
+            Mnemonic::Sub => inst.try_immediate(1).map_or(0, |step| i64::from(step as i32)),
+            _ => 0,
+        };
+        let probes = self.steps.iter().any(|step| step.probe.is_some());
+        let each =
+            |step: &Step| lowers(&step.inst).max(if probes { limit(&step.inst) } else { 0 }).max(0);
+        self.steps.iter().map(each).sum()
     }
 
     /// Whether the function keeps its frame's address in `rbp`.

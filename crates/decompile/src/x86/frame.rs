@@ -176,7 +176,12 @@ impl Lifted {
     /// Takes the operands that are no arguments from the calls, lest they seem to escape.
     fn forget_unused_slots(&mut self) {
         for (call, index) in Site::all(&self.f).collect::<Vec<_>>() {
-            let (site, count) = (&self.sites[index], self.f.args(call)[VECTOR_COUNT]);
+            let (site, mut count) = (&self.sites[index], self.f.args(call)[VECTOR_COUNT]);
+            // `mov al, 1` leaves the rest of the register.
+            if let (Op::I64Or, &[_, byte]) = (self.f[count].op, self.f.args(count)) {
+                count = byte;
+            }
+            self.f.args_mut(call)[VECTOR_COUNT] = count;
             let is_number = |&value: &Value| self.f.number(origin(&self.f, value)).is_some();
             let is_count = is_number(&count)
                 || self.f[count].op == Op::Phi && self.f.args(count).iter().all(is_number);

@@ -61,9 +61,13 @@ pub(super) struct Lifter<'a> {
     inst: Instruction,
     place: Option<(Value, u64)>,
     flags: Flags,
+    /// What the next instruction will pop.
+    pushed: Option<Value>,
     x87: Option<x87::Stack>,
     sites: Vec<Site>,
     stack_pointers: Vec<Value>,
+    /// The limits of the loops that probe the stack.
+    probes: Vec<Value>,
     kept_words: u32,
     /// The address that each jump through a table computes, with its index and its step.
     jumps: Vec<(Value, Value, usize)>,
@@ -102,7 +106,7 @@ pub(super) fn lift(program: &Program<'_>, flow: &Flow) -> Result<Draft, Refusal>
         lifter.b.set(Var::from_u32(register as u32), lifter.b.param(slot));
     }
     lifter.steps()?;
-    let Lifter { b, sites, mut stack_pointers, kept_words, jumps, .. } = lifter;
+    let Lifter { b, sites, mut stack_pointers, kept_words, jumps, probes, .. } = lifter;
     let mut f = b.finish();
     if !emit::into_ssa(&mut f) {
         return Err(Refusal::new(flow.entry, "its control flow is too tangled"));
@@ -117,6 +121,14 @@ pub(super) fn lift(program: &Program<'_>, flow: &Flow) -> Result<Draft, Refusal>
         }
     }
     stack_pointers.iter_mut().for_each(|value| *value = f.resolve(*value));
+    for limit in probes {
+        // A variable size is allocated in whole pages and a rest, which belong together.
+        let limit = f.resolve(limit);
+        let limit = emit::origin(&f, limit);
+        if f[limit].op == Op::I64Sub && f.number(f.args(limit)[1]).is_none() {
+            join_allocations(&mut f, limit, &stack_pointers);
+        }
+    }
     let count = Value::from_u32(registers::VECTOR_COUNT as u32);
     let tests = |step: &Step| {
         let al = iced_x86::Register::AL;
@@ -149,6 +161,21 @@ pub(super) fn lift_listing(
     names.extend(flags::NAMES.map(|name| variable(name, Some("flags"))));
     names.extend(lifter.x87.iter().flat_map(|_| x87::NAMES).map(|name| variable(name, Some(name))));
     Ok((lifter.b.finish(), names))
+}
+
+/// Makes one allocation of `pages` and the one that follows it.
+fn join_allocations(f: &mut Function, pages: Value, stack_pointers: &[Value]) {
+    let (old, first) = (f.args(pages)[0], f.args(pages)[1]);
+    emit::rewrite(f, |e, value| {
+        if let (Op::I64Sub, &[from, rest]) = (e.f[value].op, e.f.args(value))
+            && emit::origin(e.f, from) == pages
+            && stack_pointers.contains(&value)
+        {
+            let size = e.op(Op::I64Add, &[first, rest]);
+            e.f.args_mut(value).copy_from_slice(&[old, size]);
+        }
+        emit::Edit::Keep
+    });
 }
 
 /// Whether `target` depends on nothing but `index`, constants and the address of `table`.
@@ -196,9 +223,11 @@ impl<'a> Lifter<'a> {
             inst: Instruction::default(),
             place: None,
             flags: Flags::default(),
+            pushed: None,
             x87: None,
             sites: Vec::new(),
             stack_pointers: Vec::new(),
+            probes: Vec::new(),
             kept_words: 0,
             jumps: Vec::new(),
             listing,
@@ -236,6 +265,11 @@ impl<'a> Lifter<'a> {
         for table in self.flow.tables.iter().filter(|table| table.index.0 == step.inst.ip()) {
             let case = self.read_register(table.index.1)?;
             self.set(CASE, case);
+        }
+        if let Some(limit) = step.probe {
+            let limit = self.read_register(limit)?;
+            self.probes.push(limit);
+            self.set(RSP, limit);
         }
         let is_conditional = step.inst.flow_control() == FlowControl::ConditionalBranch;
         match step.transfer {

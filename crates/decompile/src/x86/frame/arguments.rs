@@ -3,10 +3,11 @@
 //! A callee mostly says so itself, by what it reads. One that is unknown, or that lets the address
 //! of an argument escape, gets what its caller stored at the bottom of the frame and never read.
 
-use super::{Lifted, Reach, Survey, is_store, positions};
+use super::{Escape, Lifted, Reach, Survey, is_store, positions};
 use crate::x86::Refusal;
 use crate::x86::flow::Callee;
 use crate::x86::program::Program;
+use crate::x86::registers::CHAIN;
 use crate::x86::site::Site;
 use phial_ir::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,11 +39,19 @@ pub(super) fn guess_words(program: &Program<'_>, lifted: &mut Lifted, survey: &S
             read.extend(words(bytes.clone()));
         }
     }
+    let bases: FxHashSet<Value> = writes.keys().map(|&store| f.args(store)[0]).collect();
+    let is_base = |escape: &Escape| {
+        let pointer = f.args(escape.user)[escape.operand];
+        f[pointer].op == Op::Copy && bases.contains(&pointer)
+    };
     for escape in &survey.escapes {
         match escape.reach {
             Reach::Bytes(size, true) => {
                 _ = writes.insert(escape.user, escape.offset..escape.offset + size)
             }
+            // A register that the stores went through may still hold their address at the call.
+            _ if Site::of(f, escape.user).is_some()
+                && (escape.operand == CHAIN || is_base(escape)) => {}
             _ => drop(escaped.insert(escape.offset.div_euclid(8))),
         }
     }
@@ -139,7 +148,11 @@ pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted,
             _ => 0,
         };
         counts[index] = tails().map(Site::typed_words).fold(lifted.words.max(outside), usize::max);
-        if counts[index] > MAX_WORDS {
+        if lifted.is_open_ended()
+            && lifted.highest_escape > 8 * counts[index] as i64 - i64::from(counts[index] == 0)
+        {
+            *function = lifted.refuse("it points past the arguments that its callers pass");
+        } else if counts[index] > MAX_WORDS {
             *function = lifted.refuse("it takes over 8 KiB of arguments");
         }
     }

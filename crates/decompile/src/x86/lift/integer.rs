@@ -157,7 +157,21 @@ impl Lifter<'_> {
         if mnemonic == Push {
             let value = self.read(0)?;
             self.set(RSP, next);
+            // A push that is popped at once is a short way to move a constant.
+            let index = self.flow.position(self.inst.ip());
+            if self.listing.is_none()
+                && self.flow.continues(index)
+                && self.blocks[index + 1].is_none()
+                && self.flow.steps[index + 1].inst.mnemonic() == Pop
+            {
+                self.pushed = Some(value);
+                return Ok(());
+            }
             return self.store(next, 0, 64, value);
+        }
+        if let Some(value) = self.pushed.take() {
+            self.set(RSP, next);
+            return self.write(0, value);
         }
         let value = self.load(top, 0, 64)?;
         self.set(RSP, next);
@@ -166,10 +180,8 @@ impl Lifter<'_> {
             return self.write_register(Register::RBP, value);
         }
         // Such a pop mostly just frees a word. `x | x` marks its value as one that nobody wants.
-        let index = self.flow.position(self.inst.ip());
-        let moves = index > 0 && self.flow.steps[index - 1].inst.mnemonic() == Push;
         let frees = crate::x86::registers::bits(self.inst.op0_register()) & CALLER_SAVED != 0;
-        let value = if frees && !moves { self.with(I64Or, 0, &[value, value]) } else { value };
+        let value = if frees { self.with(I64Or, 0, &[value, value]) } else { value };
         self.write(0, value)
     }
 

@@ -94,8 +94,9 @@ impl Lifter<'_> {
     /// The value of a pointer to `address`. One that is only `computed` may be past an array.
     fn address_of(&mut self, address: u64, computed: bool) -> Outcome<Value> {
         let image = self.program.map.image;
-        let address = image.thread_pairs.get(&address).copied().unwrap_or(address);
-        match self.program.place(image.follow(image.destination(address), computed)) {
+        let moved = || image.follow(image.destination(address), computed);
+        let address = image.thread_pairs.get(&address).copied().unwrap_or_else(moved);
+        match self.program.place(address) {
             _ if address == 0 => Ok(self.constant(Type::I64, 0)),
             Some(Place::Near(symbol, offset)) => Ok(self.inst(symbol.address(offset), &[])),
             Some(Place::Label) => Ok(self.constant(Type::I64, address)),

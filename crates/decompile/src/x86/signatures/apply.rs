@@ -292,11 +292,12 @@ impl<'a> Shapes<'a> {
     }
 }
 
-/// Whether a function computes with what its caller left in a register that it must preserve. An
+/// Whether a function computes with what its caller left in a register that passes nothing. An
 /// unset variable is only moved around, and junk may lie above a byte.
 fn reads_saved_register(f: &Function, demand: &Table<Value, u64>) -> bool {
     let is_saved = |value: Value| {
-        origin(f, operand_of(f, Op::I32WrapI64, value).unwrap_or(value)).index() == SAVED
+        [SAVED, VECTOR_COUNT]
+            .contains(&origin(f, operand_of(f, Op::I32WrapI64, value).unwrap_or(value)).index())
     };
     f.blocks().flat_map(|block| &f[block].insts).any(|&user| match (f[user].op, f.args(user)) {
         (Op::Copy | Op::Select | Op::Call | Op::Return | Op::I32WrapI64 | Op::I64ExtendI32U, _) => {
