@@ -20,6 +20,7 @@ use phial_ir::{EntityRef, IndexKind, Op, Type};
 use phial_wasm::Error;
 use phial_wasm::parts::{FuncType, Parts};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 /// The unit of a module. Unless it `is_whole`, the instance is only declared.
 pub(crate) fn read(input: &[u8], is_whole: bool, promotes_frames: bool) -> Result<Unit, Error> {
@@ -65,6 +66,10 @@ pub(crate) fn read(input: &[u8], is_whole: bool, promotes_frames: bool) -> Resul
         add(&(helper.name.into(), Linkage::Internal), None, Definition::Helper(signature, text));
     }
 
+    for (&repeated, &first) in &module.repeated {
+        unit.symbols[repeated].link_name = Some(unit.symbols[first].name.clone());
+    }
+
     let mut memory = LinearMemory::default();
     for data in &parts.datas {
         if let Some((0, offset)) = &data.place
@@ -89,12 +94,35 @@ struct Module<'a> {
     parts: &'a Parts,
     /// The type that holds an address in any of its memories and tables.
     address: Type,
+    /// For an import that has the names of an earlier one, that one.
+    repeated: FxHashMap<Symbol, Symbol>,
 }
 
 impl Module<'_> {
     fn new(parts: &Parts) -> Module<'_> {
         let stores = parts.memories.iter().chain(&parts.tables);
-        Module { parts, address: stores.map(|store| store.address).max().unwrap_or(Type::I32) }
+        let address = stores.map(|store| store.address).max().unwrap_or(Type::I32);
+        let mut module = Module { parts, address, repeated: FxHashMap::default() };
+        let mut firsts = FxHashMap::default();
+        for link in &parts.imports {
+            if matches!(link.kind, IndexKind::Func | IndexKind::Global) {
+                let symbol = module.symbol(link.kind, link.index);
+                let first = *firsts.entry((&link.module, &link.name, link.kind)).or_insert(symbol);
+                module.repeated.extend((first != symbol).then_some((symbol, first)));
+            }
+        }
+        module
+    }
+
+    /// The variable of a global. One that is imported twice is one variable.
+    fn variable(&self, global: u32) -> Symbol {
+        let symbol = self.symbol(IndexKind::Global, global);
+        let ty = |symbol: Symbol| self.parts.globals[symbol.index() - self.parts.funcs.len()].ty;
+        self.repeated
+            .get(&symbol)
+            .copied()
+            .filter(|&first| ty(first) == ty(symbol))
+            .unwrap_or(symbol)
     }
 
     fn symbol(&self, kind: IndexKind, index: u32) -> Symbol {

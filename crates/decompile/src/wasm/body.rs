@@ -77,7 +77,7 @@ impl Rewriter<'_> {
         check(&inst)?;
         match inst.op {
             GlobalGet | GlobalSet => {
-                f[value].imm = self.module.symbol(IndexKind::Global, inst.index()).as_u32().into();
+                f[value].imm = self.module.variable(inst.index()).as_u32().into();
             }
             RefNull => f.replace(value, Inst::number(Type::I64, 0), &[]),
             RefFunc => f.replace(value, Inst::number(Type::I64, inst.imm + 1), &[]),

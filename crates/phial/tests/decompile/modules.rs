@@ -28,6 +28,19 @@ fn a_host_supplies_the_imports_and_calls_the_exports() {
 }
 
 #[test]
+fn what_is_imported_twice_is_one_thing() {
+    let module = r#"(module
+        (import "env" "next" (func (result i32))) (import "env" "next" (func (result i32)))
+        (import "env" "n" (global (mut i32))) (import "env" "n" (global (mut i32)))
+        (func (export "run") (result i32)
+          (global.set 0 (call 0)) (global.set 1 (call 1))
+          (global.set 0 (i32.const 5)) (global.set 1 (i32.const 6)) (global.get 0)))"#;
+    let host = r#"int env_n, wasm_run(void); int env_next(void) { return putchar('.'); }
+        int main(void) { printf("%d", wasm_run()); }"#;
+    assert_eq!(run(module, host), "..6");
+}
+
+#[test]
 fn names_come_from_the_name_section() {
     let module =
         "(module (func $_ZN5shape4areaEii (param $width i32) (param $height i32) (result i32)
