@@ -11,6 +11,10 @@ use std::ops::{Index, IndexMut};
 
 /// Further offsets are not fields of a struct.
 const MAX_OFFSET: i64 = 1 << 20;
+/// A class of more values is in wide use.
+const MAX_MEMBERS: u32 = 150;
+/// How many fields tell a string from a struct.
+const MAX_COMPARED: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Class(u32);
@@ -143,34 +147,42 @@ impl Classes {
         }
     }
 
-    /// Whether one type could describe both without a cast.
+    /// Whether one type could describe both without a cast. One wrong yes spreads to every user of
+    /// both, so two classes that are in wide use must have most of their fields in common.
     pub fn agree(&self, a: Class, b: Class) -> bool {
-        if self.root(a) == self.root(b) {
+        let (a, b) = (self.root(a), self.root(b));
+        if a == b {
             return true;
         }
+        let is_wide = self.parents[a].1.min(self.parents[b].1) > MAX_MEMBERS;
         let (a, b) = (&self[a], &self[b]);
         let (few, many) = if a.fields.len() < b.fields.len() { (a, b) } else { (b, a) };
-        let clashes = |(offset, cell): (i64, Ty)| {
-            let near = many.fields.range(offset - 7..offset + i64::from(cell.size()));
-            near.filter(|(_, other)| other.cell != Ty::Vector).any(|(&start, other)| {
-                start + i64::from(other.cell.size()) > offset
-                    && (start, other.cell) != (offset, cell)
-            })
-        };
+        let (mut shared, mut clashes) = (0, 0);
+        for (&offset, field) in few.fields.iter().filter(|(_, field)| field.cell != Ty::Vector) {
+            let near = many.fields.range(offset - 7..offset + i64::from(field.cell.size()));
+            let overlaps = |(start, other): &(&i64, &Field)| {
+                other.cell != Ty::Vector && *start + i64::from(other.cell.size()) > offset
+            };
+            for (&start, other) in near.filter(overlaps) {
+                let is_same = (start, other.cell) == (offset, field.cell)
+                    && self[field.content].resembles(&self[other.content]);
+                *if is_same { &mut shared } else { &mut clashes } += 1;
+            }
+        }
         let steps_over = |array: &Facts, other: &Facts| {
-            let stride =
-                if array.is_text && array.fields.len() < 6 { 1 } else { array.element_size() };
+            let stride = if array.is_string() { 1 } else { array.element_size() };
             let crosses = |(offset, cell): (i64, Ty)| {
                 offset.rem_euclid(stride as i64) as u64 + u64::from(cell.size()) > stride
             };
-            stride != 0 && other.scalars().any(crosses)
+            stride != 0 && !other.is_string() && other.scalars().any(crosses)
         };
         // Compilers merge neighbouring stores and test single bytes, so a few clashes mean nothing.
-        let is_shared = |&(offset, cell): &(i64, Ty)| {
-            many.fields.get(&offset).is_some_and(|it| it.cell == cell)
-        };
-        let clashes = few.scalars().filter(|&field| clashes(field)).count();
-        (clashes == 0 || few.scalars().filter(is_shared).count() > 2 * clashes)
+        (clashes == 0 || shared > 3 * clashes)
+            && (!is_wide
+                || !few.has_shape() && !many.has_shape()
+                || 2 * shared > many.fields.len()
+                || a.is_string() && b.is_string())
+            && few.resembles(many)
             && !steps_over(a, b)
             && !steps_over(b, a)
     }
@@ -181,6 +193,24 @@ impl Facts {
     pub fn scalars(&self) -> impl Iterator<Item = (i64, Ty)> + Clone + '_ {
         let cells = self.fields.iter().map(|(&offset, field)| (offset, field.cell));
         cells.filter(|&(_, cell)| cell != Ty::Vector)
+    }
+
+    /// Whether it is text and nothing more. A struct may start with a string.
+    pub fn is_string(&self) -> bool {
+        self.is_text
+            && self.fields.values().take(MAX_COMPARED).filter(|field| field.cell.size() > 1).count()
+                < 4
+    }
+
+    /// Whether both can be the same kind of thing: a number, a string or another pointer.
+    fn resembles(&self, other: &Facts) -> bool {
+        let differs = |a: &Facts, b: &Facts| {
+            (a.is_pointer && b.is_number && !b.is_pointer)
+                || (a.is_string()
+                    && !b.is_string()
+                    && b.fields.values().take(MAX_COMPARED).any(|field| field.cell.size() > 1))
+        };
+        !differs(self, other) && !differs(other, self)
     }
 
     /// The size of its elements, or 0. A large struct is indexed only for the arrays inside it.

@@ -34,14 +34,14 @@ pub(super) struct Usage {
     pub is_passed: bool,
     /// It is compared, indexed or computed with.
     pub is_computed: bool,
-    /// The first and the last function that passes it on. Data counts as function 0.
-    pub passers: [usize; 2],
+    /// The functions, and the stretches of data, that pass it on, hashed to one bit each.
+    pub passers: u128,
 }
 
 impl Usage {
-    fn pass(&mut self, function: usize) {
+    fn pass(&mut self, passer: usize) {
         self.is_passed = true;
-        self.passers = [self.passers[0].min(function), function];
+        self.passers |= 1 << (passer % 127);
     }
 
     pub fn is_taken(&self) -> bool {
@@ -103,7 +103,10 @@ impl<'a> Inference<'a> {
                 for pointer in &object.pointers {
                     let place =
                         Place { owner: Owner::Symbol(pointer.target), offset: pointer.addend };
-                    this.usage(place).0.pass(0);
+                    // The two ends of a string would be stored side by side.
+                    for near in [pointer.offset, pointer.offset + 16] {
+                        this.usage(place).0.pass(near as usize / 32);
+                    }
                 }
             }
         }
@@ -148,15 +151,7 @@ impl<'a> Inference<'a> {
             let class = self.classes.fresh();
             self.classes[class].is_pointer = true;
             let [is_loaded, is_stored, is_passed, is_computed] = [false; 4];
-            Usage {
-                class,
-                direct: None,
-                is_loaded,
-                is_stored,
-                is_passed,
-                is_computed,
-                passers: [usize::MAX, 0],
-            }
+            Usage { class, direct: None, is_loaded, is_stored, is_passed, is_computed, passers: 0 }
         });
         (usage, i64::from(offset - start))
     }
@@ -192,7 +187,11 @@ impl<'a> Inference<'a> {
         self.offsets = offsets;
         for &(outer, inner) in &self.links {
             let classes = &mut self.classes;
-            if classes[inner].has_shape() && classes.agree(outer, inner) {
+            if classes[inner].is_string() {
+                // All strings have one type, so nothing is gained by joining them.
+                let is_bytes = classes[outer].scalars().all(|(_, cell)| cell.size() == 1);
+                classes[outer].is_text |= is_bytes;
+            } else if classes[inner].has_shape() && classes.agree(outer, inner) {
                 classes.unify(outer, inner);
             }
             for (from, to) in [(inner, outer), (outer, inner)] {
@@ -251,7 +250,7 @@ impl<'a> Inference<'a> {
         classes[class].is_pointer = true;
         let step = gcd(stride, offset.constant.unsigned_abs());
         let is_element = |array: Class| {
-            let known = if classes[array].is_text { 1 } else { classes[array].element_size() };
+            let known = if classes[array].is_string() { 1 } else { classes[array].element_size() };
             known != 0 && step.is_multiple_of(known)
         };
         let is_bare = !classes[class].has_shape() && offset.constant == 0;

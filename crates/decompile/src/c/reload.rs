@@ -10,17 +10,18 @@
 //! on every path.
 
 use super::place::{are_apart, distance};
+use super::ty::Ty;
 use phial_ir::analysis::DomTree;
-use phial_ir::{Block, Effects, Function, Op, Type, Value};
+use phial_ir::{Block, Effects, Function, Op, Table, Value};
 use phial_passes::access_size;
 use rustc_hash::FxHashSet;
 
 /// How many instructions are searched for each phi.
-const MAX_SEARCHED: usize = 400;
+const MAX_SEARCHED: usize = 1000;
 
 /// Says whether any phi became a load.
 pub(super) fn reload(f: &mut Function, doms: &DomTree) -> bool {
-    let (homes, mut found) = (f.homes(), Vec::new());
+    let (homes, is_lent, mut found) = (f.homes(), after_lending(f), Vec::new());
     for block in f.blocks() {
         for &phi in &f[block].phis {
             let is_load = |arg: &&Value| access_size(f[**arg].op).is_some();
@@ -28,7 +29,9 @@ pub(super) fn reload(f: &mut Function, doms: &DomTree) -> bool {
             let (address, home) = (f.args(load)[0], homes[f.args(load)[0]]);
             let is_ready =
                 is_fixed(f[address].op) || (home != block && doms.dominates(home, block));
-            if is_ready && is_in_memory(f, phi, block, load) {
+            if is_ready
+                && is_in_memory(f, phi, block, load, !is_lent[home] && f[address].op != Op::Frame)
+            {
                 found.push((block, phi, load));
             }
         }
@@ -49,10 +52,27 @@ pub(super) fn reload(f: &mut Function, doms: &DomTree) -> bool {
     !found.is_empty()
 }
 
-/// Whether repeating `load` at the start of `block` gives `phi`, on every path.
-fn is_in_memory(f: &Function, phi: Value, block: Block, load: Value) -> bool {
+/// The blocks that may run once an address in the frame has been used for more than an access.
+fn after_lending(f: &Function) -> Table<Block, bool> {
+    let lends = |value: Value| {
+        let direct = usize::from(access_size(f[value].op).is_some());
+        f.args(value).iter().skip(direct).any(|&arg| f[arg].op == Op::Frame)
+    };
+    let (mut is_lent, mut pending) =
+        (f.block_table(false), Vec::from_iter(f.blocks().filter(|&b| f.values(b).any(lends))));
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut is_lent[block], true) {
+            pending.extend(f.succs(block).iter().map(|edge| edge.block));
+        }
+    }
+    is_lent
+}
+
+/// Whether repeating `load` at the start of `block` gives `phi`, on every path. `is_foreign` says
+/// that its address is not in the frame.
+fn is_in_memory(f: &Function, phi: Value, block: Block, load: Value, is_foreign: bool) -> bool {
     let (size, address) = (access_size(f[load].op).unwrap_or(0), f.args(load)[0]);
-    let is_whole = size == if matches!(f[load].ty, Type::I32 | Type::F32) { 4 } else { 8 };
+    let is_whole = size == Ty::of(f[load].ty).size().into();
     let (mut budget, mut seen, mut starts) =
         (0..MAX_SEARCHED, FxHashSet::default(), vec![(block, phi)]);
     while let Some((block, value)) = starts.pop() {
@@ -69,14 +89,23 @@ fn is_in_memory(f: &Function, phi: Value, block: Block, load: Value) -> bool {
             for &other in f[edge.block].insts.iter().rev() {
                 let writes = f[other].effects.intersects(Effects::WRITE_MEMORY);
                 let bytes = access_size(f[other].op).filter(|_| writes || other == value);
-                let is_same = bytes == Some(size) && distance(f, other, load) == Some(0);
+                let is_same = bytes >= Some(size) && distance(f, other, load) == Some(0);
+                // A constant may be stored together with its neighbour.
+                let low = |value: Value| Some(f.number(value)? << (64 - 8 * size.min(8)));
+                let is_stored = |stored: Value| {
+                    stored == value || low(stored).is_some_and(|bits| low(value) == Some(bits))
+                };
                 match f[other].op {
                     _ if budget.next().is_none() => return false,
                     op if is_same && other == value && op == f[load].op => continue 'edges,
-                    _ if is_same && writes && is_whole && f.same_value(f.args(other)[1], value) => {
+                    _ if is_same && writes && is_whole && is_stored(f.args(other)[1]) => {
                         continue 'edges;
                     }
                     _ if writes && are_apart(f, other, load) => {}
+                    _ if writes
+                        && is_foreign
+                        && bytes.is_some()
+                        && f[f.args(other)[0]].op == Op::Frame => {}
                     op if writes || (other == value || other == address) && !is_fixed(op) => {
                         return false;
                     }

@@ -60,14 +60,13 @@ impl<'a> Shapes<'a> {
     }
 
     fn choose(&mut self, facts: &Facts) -> Pointee {
-        // A struct may start with a string.
         let is_record = |field: &Field| {
             matches!(field.cell, Ty::Float(_)) || self.classes[field.content].is_pointer
         };
-        let is_text = facts.is_text && !facts.fields.values().any(is_record);
+        let is_text = facts.is_string() && !facts.fields.values().any(is_record);
         let Some((_, cell)) = facts.scalars().next().filter(|_| !is_text) else {
             return match facts.element_size() {
-                _ if facts.is_text => Pointee::Int(Int::CHAR),
+                _ if is_text => Pointee::Int(Int::CHAR),
                 _ if !facts.fields.is_empty() && facts.element_size().is_multiple_of(16) => {
                     Pointee::Vector
                 }

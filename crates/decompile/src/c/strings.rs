@@ -72,10 +72,9 @@ pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashMap<i32, i32> 
             && parts.clone().all(|(_, it)| !it.is_computed && it.direct.is_none())
         {
             for (&offset, part) in parts.clone() {
-                let meets = |other: &Usage| {
-                    other.passers[0] <= part.passers[1] && part.passers[0] <= other.passers[1]
-                };
-                let is_shared = parts.clone().any(|(&at, other)| at != offset && meets(other));
+                let is_shared = parts
+                    .clone()
+                    .any(|(&at, other)| at != offset && other.passers & part.passers != 0);
                 found.insert(offset, if is_shared { start } else { offset });
             }
         }
