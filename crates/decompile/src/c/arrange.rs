@@ -24,7 +24,7 @@ pub(super) fn arrange(mut graph: Graph) -> (Vec<Stmt>, Table<Block, bool>) {
         shared.join_tests(|_| false);
         best = best.or(Trial::new(shared));
     }
-    for is_greedy in [true, false] {
+    for is_greedy in [true, false, false] {
         if let Some(other) = best.unthreaded(is_greedy) {
             best = best.or(other);
         }

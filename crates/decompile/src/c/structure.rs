@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 /// levels, and this bounds every recursion over statements.
 const MAX_DEPTH: u32 = 100;
 /// How many lines may be repeated to save a `goto`.
-const GOTO_COST: usize = 8;
+const GOTO_COST: usize = 10;
 /// An arm with more lines than this is not nested if the other can leave at once.
 const MAX_NESTED: usize = 12;
 

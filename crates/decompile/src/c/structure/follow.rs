@@ -101,7 +101,11 @@ impl Structurer<'_> {
             .into_iter()
             .filter(|join| !is_case.contains(join) || self.entries[*join] > 2)
             .collect();
-        let after = &candidates[self.follower(block, &candidates, next)..];
+        let chosen =
+            candidates.iter().position(|&join| self.choices.contains(&Choice::Follow(join)));
+        let after =
+            &candidates[chosen.unwrap_or_else(|| self.follower(block, &candidates, next))..];
+        self.doubts.extend(candidates.iter().map(|&join| (Choice::Follow(join), join)));
         after.first().map(|first| is_case.remove(first));
         let after: Vec<Block> =
             after.iter().copied().filter(|join| !is_case.contains(join)).collect();
