@@ -128,3 +128,12 @@ fn generated_modules_are_the_same_with_a_line_for_each_instruction() {
         }
     }
 }
+
+#[test]
+fn a_dead_local_never_shows_an_older_value() {
+    let input = annotate(&wat::parse_bytes(&read("stale.wat")).unwrap()).unwrap();
+    let original = Original::new(&input).unwrap();
+    for passes in ["none", "outline"] {
+        assert!(original.check(&Setting::Passes(passes.into())).unwrap().values > 0, "{passes}");
+    }
+}
