@@ -75,11 +75,11 @@ impl Trial {
         for to in threads.doms.preorder().to_vec() {
             let sources: Vec<Block> = threads.f.preds(to).iter().map(|edge| edge.block).collect();
             for &from in sources.iter().filter(|_| sources.len() > 1) {
-                let old = graph.nodes[from].exit.clone();
+                let old = graph.nodes[from].clone();
                 for (detour, _) in
                     threads.detours(&graph, &temporaries, from, to).into_iter().zip(budget.by_ref())
                 {
-                    if !graph.nodes[from].exit.redirect(to, detour) {
+                    if !graph.redirect(from, to, detour) {
                         break;
                     }
                     let sketch = || {
@@ -93,7 +93,7 @@ impl Trial {
                         (cost, threads, changed) = (new, Threads::new(&graph), true);
                         break;
                     }
-                    graph.nodes[from].exit = old.clone();
+                    graph.nodes[from] = old.clone();
                 }
             }
         }

@@ -41,17 +41,6 @@ impl Node {
 }
 
 impl Exit {
-    /// Changes one target of a jump or a test, and says whether it had that one.
-    pub fn redirect(&mut self, old: Block, new: Block) -> bool {
-        let target = match self {
-            Exit::Goto(target) | Exit::If(_, target, _) if *target == old => target,
-            Exit::If(_, _, target) if *target == old => target,
-            _ => return false,
-        };
-        *target = new;
-        true
-    }
-
     pub fn targets(&self) -> Vec<Block> {
         match self {
             Exit::Stop => Vec::new(),
@@ -71,6 +60,28 @@ pub(super) struct Graph {
 }
 
 impl Graph {
+    /// Changes one target of a jump or a test, and says whether it had that one.
+    pub fn redirect(&mut self, from: Block, old: Block, new: Block) -> bool {
+        match &mut self.nodes[from].exit {
+            Exit::Goto(target) | Exit::If(_, target, _) if *target == old => *target = new,
+            Exit::If(_, _, target) if *target == old => *target = new,
+            _ => return false,
+        }
+        // Constants that are assigned again at once need not be assigned here.
+        let is_constant =
+            |stmt: &&Stmt| stmt.assignment().is_some_and(|it| it.1.number().is_some());
+        while let Node { stmts, exit: Exit::Goto(_) } = &self.nodes[from]
+            && self.nodes[new]
+                .stmts
+                .iter()
+                .take_while(is_constant)
+                .any(|it| Some(it) == stmts.last())
+        {
+            self.nodes[from].stmts.pop();
+        }
+        true
+    }
+
     /// How many edges lead to each node.
     fn entries(&self) -> Table<Block, u32> {
         let mut entries = Table::new(self.nodes.len(), 0);

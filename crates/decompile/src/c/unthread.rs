@@ -10,6 +10,7 @@
 
 use super::graph::{Exit, Graph};
 use super::syntax::{Binary, Expr, Kind, Local, Stmt, Unary};
+use super::ty::Ty;
 use phial_ir::analysis::DomTree;
 use phial_ir::{Block, Function};
 use rustc_hash::FxHashSet;
@@ -151,6 +152,20 @@ fn may_change(place: &Expr, expr: &Expr) -> bool {
     expr.count(overlaps) > 0
 }
 
+/// The numbers that a comparison with a literal holds for; for `!=`, that it fails for.
+fn satisfying(op: Binary, literal: &Expr) -> Option<(i128, i128)> {
+    // No conversion changes either side of a comparison with such a literal.
+    let c = literal.number().filter(|&c| c >= 0 && literal.ty == Ty::INT)?;
+    Some(match op {
+        Binary::Lt => (i128::MIN, c - 1),
+        Binary::Le => (i128::MIN, c),
+        Binary::Gt => (c + 1, i128::MAX),
+        Binary::Ge => (c, i128::MAX),
+        Binary::Eq | Binary::Ne => (c, c),
+        _ => return None,
+    })
+}
+
 impl Facts {
     fn on_edge(graph: &Graph, f: &Function, from: Block, to: Block) -> Facts {
         let before = |&(block, _): &(Block, Block)| match f.preds(block) {
@@ -240,19 +255,30 @@ impl Facts {
                 _ => self.decide(b),
             },
             Kind::Binary(op, a, b) => {
-                let order = self.number(a)?.cmp(&self.number(b)?);
-                let holds = [
-                    order.is_lt(),
-                    order.is_le(),
-                    order.is_gt(),
-                    order.is_ge(),
-                    order.is_eq(),
-                    order.is_ne(),
-                ];
-                [Lt, Le, Gt, Ge, Eq, Ne].iter().position(|it| it == op).map(|i| holds[i])
+                let (inside, (lo, hi)) = (satisfying(*op, b)?, self.bounds(a)?);
+                let is_sure = inside.0 <= lo && hi <= inside.1;
+                (is_sure || hi < inside.0 || inside.1 < lo).then_some(is_sure != (*op == Ne))
             }
             _ => self.number(test).map(|value| value != 0),
         }
+    }
+
+    /// The least and the greatest value of an integer.
+    fn bounds(&self, expr: &Expr) -> Option<(i128, i128)> {
+        let start = self.number(expr).map_or((i128::MIN, i128::MAX), |value| (value, value));
+        let is_same = |other: &Expr| {
+            other == expr
+                || other.ty == expr.ty
+                    && self
+                        .places
+                        .iter()
+                        .any(|(a, b)| (a, b) == (expr, other) || (b, a) == (expr, other))
+        };
+        let known = self.truths.iter().filter_map(|truth| match &truth.kind {
+            Kind::Binary(op, a, b) if *op != Binary::Ne && is_same(a) => satisfying(*op, b),
+            _ => None,
+        });
+        expr.ty.int().map(|_| known.fold(start, |a, b| (a.0.max(b.0), a.1.min(b.1))))
     }
 
     /// Whether a statement gives a variable the value that it has.
