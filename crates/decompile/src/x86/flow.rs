@@ -174,7 +174,7 @@ impl Map<'_> {
         if let Transfer::Call(callee) = transfer {
             // Nothing follows a call that the compiler knew not to return.
             let is_padding = |inst: &Instruction| inst.mnemonic() == Mnemonic::Nop;
-            let resumes = self.image.decoder(after).into_iter().take(8).find(|i| !is_padding(i));
+            let resumes = self.image.decoder(after).into_iter().find(|i| !is_padding(i));
             let is_last = resumes.is_none_or(|next| next.ip() >= self.extent(inst.ip()).end);
             if is_last || self.prototype(callee).is_some_and(|p| p.never_returns) {
                 step.next.clear();
