@@ -7,7 +7,7 @@ mod groups;
 mod liveness;
 mod loops;
 
-pub use dominators::{DomTree, PostDomTree};
+pub use dominators::{DomTree, PostDomTree, immediate_dominators};
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};
 pub use gates::{Arm, Gamma, Gate, GateError, Gates, MAX_GATE_WORK, gates};
 pub use groups::Groups;

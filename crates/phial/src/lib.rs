@@ -39,6 +39,7 @@
 //! | get an analysis as tables or a graph | [`show`] |
 //! | optimize a WebAssembly module | `wasm`, with the feature of that name |
 //! | do so from `wasm-opt`'s command line | `wasm_opt`, with the feature `wasm-opt` |
+//! | see where a module's bytes go | `size`, with the feature of that name |
 //! | decompile to C | `decompile`, with the feature of that name |
 //!
 //! These features and `cli` are the default. Without them, only the core and the text are built.
@@ -47,9 +48,13 @@ mod error;
 mod explain;
 #[cfg(feature = "wasm-opt")]
 pub mod files;
+#[cfg(feature = "size")]
+mod page;
 mod schedule;
 mod session;
 pub mod show;
+#[cfg(feature = "size")]
+pub mod size;
 mod transform;
 #[cfg(feature = "wasm-opt")]
 pub mod wasm_opt;

@@ -7,6 +7,7 @@
 //! # Ok::<(), phial_wasm::Error>(())
 //! ```
 
+pub mod anatomy;
 mod asyncify;
 mod calls;
 mod code;
@@ -31,6 +32,7 @@ mod prepare;
 mod progress;
 mod report;
 mod snippet;
+mod symbols;
 mod text;
 mod types;
 mod validate;
@@ -46,4 +48,5 @@ pub use passes::emscripten::Emscripten;
 pub use pipeline::{Level, PassName, Pipeline, UnknownPass};
 pub use progress::Progress;
 pub use report::{Report, ReportRow};
+pub use symbols::demangle;
 pub use text::to_text;

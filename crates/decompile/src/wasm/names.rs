@@ -61,14 +61,7 @@ impl Names {
 
 /// The part of a debug name that a reader would call it by.
 pub(crate) fn readable(name: &str) -> String {
-    let plain = match rustc_demangle::try_demangle(name) {
-        Ok(rust) => format!("{rust:#}"),
-        Err(_) => cpp_demangle::Symbol::new(name)
-            .ok()
-            .filter(|_| name.starts_with("_Z"))
-            .and_then(|symbol| symbol.demangle().ok())
-            .unwrap_or(name.into()),
-    };
+    let plain = phial_wasm::demangle(name);
     let plain = plain.replace("(anonymous namespace)::", "").replace("::__2::", "::");
     let (mut path, mut depth) = (String::new(), 0u32);
     let mut rest = plain.as_str();

@@ -102,6 +102,18 @@ fn solve<P: Iterator<Item = u32>>(
     Solution { idom, postorder }
 }
 
+/// Each node of any graph over `0..len` that `root` reaches, but the root, with its immediate
+/// dominator. A node comes before its dominator. `succ(n, i)` gives successor `i` of node `n`.
+pub fn immediate_dominators<P: Iterator<Item = u32>>(
+    len: usize,
+    root: u32,
+    succ: impl Fn(u32, usize) -> Option<u32>,
+    preds: impl Fn(u32) -> P,
+) -> Vec<(u32, u32)> {
+    let Solution { idom, postorder } = solve(len, root, succ, preds);
+    postorder.into_iter().filter(|&n| n != root).map(|n| (n, idom[n as usize])).collect()
+}
+
 /// The paper's EVAL, where the nodes numbered `linked` and above are in the forest.
 #[inline]
 fn least_semi(nodes: &mut [Node], path: &mut Vec<u32>, v: u32, linked: u32) -> u32 {

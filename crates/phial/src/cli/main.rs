@@ -7,6 +7,7 @@ mod output;
 mod progress;
 mod run;
 mod show;
+mod size;
 mod source;
 mod transform;
 
@@ -36,6 +37,7 @@ To stand in for wasm-opt, put a link of that name on the PATH:
 enum Command {
     Opt(Box<opt::Args>),
     Decompile(decompile::Args),
+    Size(size::Args),
     /// Interpret three-address text
     Run(run::Args),
     /// Print the SSA form of three-address text, a listing, or a function of WebAssembly or ELF
@@ -62,6 +64,7 @@ fn dispatch() -> anyhow::Result<()> {
     match Command::parse_from(args) {
         Command::Opt(args) => opt::run(&args, Name::Phial),
         Command::Decompile(args) => decompile::run(&args),
+        Command::Size(args) => size::run(&args),
         Command::Run(args) => run::run(args),
         Command::Ssa(args) => transform::ssa(&args),
         Command::Regalloc(args) => transform::regalloc(&args),

@@ -65,8 +65,8 @@ fn each_case_prints_its_transcript() {
 fn the_docs_show_what_the_commands_print() {
     const OPENING: &str = "```console\n";
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for page in
-        ["docs/text.md", "docs/decompiling.md", "docs/walkthrough.md"].map(|page| root.join(page))
+    for page in ["docs/text.md", "docs/decompiling.md", "docs/walkthrough.md", "docs/size.md"]
+        .map(|page| root.join(page))
     {
         let text = fs::read_to_string(&page).unwrap();
         let mut parts = text.split(OPENING);
