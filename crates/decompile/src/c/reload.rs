@@ -72,7 +72,7 @@ fn after_lending(f: &Function) -> Table<Block, bool> {
 /// that its address is not in the frame.
 fn is_in_memory(f: &Function, phi: Value, block: Block, load: Value, is_foreign: bool) -> bool {
     let (size, address) = (access_size(f[load].op).unwrap_or(0), f.args(load)[0]);
-    let is_whole = size == Ty::of(f[load].ty).size().into();
+    let is_whole = size == u64::from(Ty::of(f[load].ty).size());
     let (mut budget, mut seen, mut starts) =
         (0..MAX_SEARCHED, FxHashSet::default(), vec![(block, phi)]);
     while let Some((block, value)) = starts.pop() {
