@@ -47,6 +47,9 @@ pub struct Unit {
     pub symbols: PrimaryMap<Symbol, SymbolData>,
     /// Set for Wasm, where an address is an offset from the `u8 *memory` that the prologue declares.
     pub linear_memory: Option<LinearMemory>,
+    /// The functions that a pointer may call with other types than their own, as the ABI allows.
+    /// They get the attribute `CALLBACK`, which the prologue defines.
+    pub callbacks: rustc_hash::FxHashSet<Symbol>,
     /// C that goes after the type names and before the declarations.
     pub prologue: String,
     /// C that goes last.

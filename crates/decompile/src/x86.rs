@@ -29,6 +29,7 @@ mod registers;
 mod signatures;
 mod site;
 mod symbols;
+mod waits;
 
 pub(crate) use listing::machine_function;
 

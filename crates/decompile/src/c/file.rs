@@ -140,6 +140,7 @@ impl<'a> File<'a> {
             .map_or(String::new(), |name| format!(" __asm__({})", quote(name.as_bytes())));
         let attributes = [
             (data.linkage == Linkage::Weak, "weak"),
+            (self.program.unit.callbacks.contains(&symbol), "CALLBACK"),
             (data.linkage == Linkage::Constructor, "constructor"),
             (data.linkage == Linkage::Destructor, "destructor"),
             (data.signature().is_some_and(|signature| signature.never_returns), "noreturn"),

@@ -18,6 +18,20 @@ pub(super) fn operator(name: &str) -> Op {
     OPS[name]
 }
 
+/// The operator that does to both halves of a vector what `op` does to one.
+pub(super) fn on_vectors(op: Op) -> Option<Op> {
+    use Op::*;
+    let pairs = [
+        (I64And, V128And),
+        (I64Or, V128Or),
+        (I64Xor, V128Xor),
+        (I64Add, I64x2Add),
+        (I64Sub, I64x2Sub),
+        (I64Mul, I64x2Mul),
+    ];
+    pairs.into_iter().find(|pair| pair.0 == op).map(|pair| pair.1)
+}
+
 /// The value that `value` is a copy of.
 pub(super) fn origin(f: &Function, mut value: Value) -> Value {
     while f[value].op == Op::Copy {

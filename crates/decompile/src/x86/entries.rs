@@ -187,13 +187,12 @@ impl Entries {
                 None => {}
             }
         }
-        let named = |address: u64| {
-            let first = image.names.partition_point(|name| name.address < address);
-            image.names.get(first).filter(|name| name.address == address)
-        };
         for entry in &image.unwind {
             let start = entry.range.start;
-            if self.called.contains(&start) || named(start).is_some() || self.main == Some(start) {
+            if self.called.contains(&start)
+                || image.names_at(start).next().is_some()
+                || self.main == Some(start)
+            {
                 continue;
             }
             let jumps = sources.get(&start).map_or(&[][..], Vec::as_slice);

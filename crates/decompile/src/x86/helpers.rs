@@ -44,6 +44,7 @@ pub(super) static HELPERS: &[Helper] = &[
     impure("match_bytes", "zccz", "(const void *a, const void *b, u64 limit)\n\
         u64 count = 0;\nwhile (count < limit && (count++, ((const u8 *)a)[count - 1] == ((const u8 *)b)[count - 1])) {}\nreturn count;"),
     impure("keep_in_memory", "vp", "(void *frame)\n__asm__ volatile(\"\" : : \"r\"(frame) : \"memory\");"),
+    impure("reread_memory", "v", "(void)\n__asm__ volatile(\"\" : : : \"memory\");"),
     pure("div_u128", "zzzz", "(u64 high, u64 low, u64 y)\nreturn ((unsigned __int128)high << 64 | low) / y;"),
     pure("div_i128", "lzzl", "(u64 high, u64 low, i64 y)\nreturn (__int128)((unsigned __int128)high << 64 | low) / y;"),
     pure("int_of_float", "if", "(f32 x)\nreturn x >= -0x1p31f && x < 0x1p31f ? (i32)x : -__INT32_MAX__ - 1;"),

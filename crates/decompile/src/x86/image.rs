@@ -94,6 +94,8 @@ pub(super) struct Name {
     pub address: u64,
     pub size: u64,
     pub is_exported: bool,
+    /// Whether it names the function that the loader asks for the real one.
+    pub is_resolver: bool,
 }
 
 /// What the unwind tables say of a piece of code.
@@ -176,7 +178,10 @@ impl<'a> Image<'a> {
                 _ => continue,
             };
             let align = run.iter().map(|section| section.align).max().unwrap_or(1);
-            let range = range.start / align * align..range.end;
+            // The alignment of a later section holds only if the whole starts at a multiple of it.
+            let start = range.start / align * align;
+            let is_free = self.regions.last().is_none_or(|last| last.range.end < start);
+            let range = if is_free { start..range.end } else { range };
             let kind = RegionKind::Data { role, source: range.start, align, is_exported: false };
             self.regions.push(Region { range, name: name.into(), kind });
         }
@@ -299,6 +304,12 @@ impl<'a> Image<'a> {
 
     pub fn decoder(&self, address: u64) -> iced_x86::Decoder<'_> {
         iced_x86::Decoder::with_ip(64, self.bytes(address), address, iced_x86::DecoderOptions::NONE)
+    }
+
+    /// The names of `address`, best first.
+    pub fn names_at(&self, address: u64) -> impl Iterator<Item = &Name> {
+        let first = self.names.partition_point(|name| name.address < address);
+        self.names[first..].iter().take_while(move |name| name.address == address)
     }
 
     /// The unwind entry that covers `address`.

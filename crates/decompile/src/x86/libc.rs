@@ -66,6 +66,12 @@ pub(super) fn returns_twice(name: &str) -> bool {
     matches!(name.trim_start_matches('_'), "setjmp" | "sigsetjmp" | "vfork" | "getcontext")
 }
 
+/// Whether `name` is the `long double` form of a function on `double`.
+pub(super) fn returns_long_double(name: &str) -> bool {
+    let plain = name.strip_suffix('l').and_then(prototype);
+    name == "strtold" || plain.is_some_and(|plain| plain.result == Some(Kind::Plain(Type::F64)))
+}
+
 impl Prototype {
     fn parse(letters: &str) -> Prototype {
         let (result, params) = (letters.as_bytes()[0], &letters.as_bytes()[1..]);

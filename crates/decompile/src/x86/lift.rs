@@ -61,6 +61,8 @@ pub(super) struct Lifter<'a> {
     inst: Instruction,
     place: Option<(Value, u64)>,
     flags: Flags,
+    /// Whether the function computes with the lanes of vectors.
+    has_lanes: bool,
     /// What the next instruction will pop.
     pushed: Option<Value>,
     x87: Option<x87::Stack>,
@@ -93,6 +95,9 @@ impl Emit for Lifter<'_> {
 pub(super) fn lift(program: &Program<'_>, flow: &Flow) -> Result<Draft, Refusal> {
     if program.map.image.unwind_entry(flow.entry).is_some_and(|entry| entry.has_handlers) {
         return Err(Refusal::new(flow.entry, "it has exception handlers"));
+    }
+    if program.map.image.names_at(flow.entry).any(|name| name.is_resolver) {
+        return Err(Refusal::new(flow.entry, "it chooses a function at load time"));
     }
     let mut lifter = Lifter::new(program, flow, None);
     lifter.b.forward_variables = true;
@@ -223,6 +228,7 @@ impl<'a> Lifter<'a> {
             inst: Instruction::default(),
             place: None,
             flags: Flags::default(),
+            has_lanes: flow.steps.iter().any(|step| packed::computes_lanes(&step.inst)),
             pushed: None,
             x87: None,
             sites: Vec::new(),

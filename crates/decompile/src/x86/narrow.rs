@@ -6,6 +6,7 @@
 
 mod conditions;
 mod floats;
+mod lanes;
 mod vectors;
 
 use super::demand::{self, Bits};

@@ -9,6 +9,7 @@ use crate::Identifiers;
 use crate::unit::{Code, Definition, Label, Linkage, Object, Pointer, Symbol, SymbolData, Unit};
 use object::elf;
 use phial_ir::EntityRef;
+use rustc_hash::FxHashSet;
 use std::fmt::Write;
 
 /// The functions whose oldest version, which a new link would not choose, behaves differently.
@@ -28,20 +29,29 @@ const CHANGED: [&str; 12] = [
 ];
 const OLDEST: &str = "GLIBC_2.2.5";
 
+/// C leaves a call with other types undefined, so the compiler must not join it to its callee.
+const CALLBACK: &str = "\
+/* A pointer may call these with more arguments than they read, or with wider ones. */
+#if __has_attribute(noipa)
+#define CALLBACK noipa
+#else
+#define CALLBACK noinline
+#endif
+";
+
 /// The C runtime's data, which is not worth a name.
 const RUNTIME_DATA: [&str; 3] = ["_IO_stdin_used", "completed.0", "__dso_handle"];
 
 struct Namer<'a> {
     program: &'a Program<'a>,
     names: Identifiers,
+    exported: FxHashSet<String>,
     unit: Unit,
 }
 
 /// The name that the input gives the function at `address`, or one made of that address.
 pub(super) fn function_name(program: &Program<'_>, address: u64) -> String {
-    let image = program.map.image;
-    let first = image.names.get(image.names.partition_point(|name| name.address < address));
-    match first.filter(|name| name.address == address) {
+    match program.map.image.names_at(address).next() {
         _ if program.map.entries.main == Some(address) => "main".into(),
         Some(name) => name.text.clone(),
         None => format!("sub_{address:x}"),
@@ -55,12 +65,26 @@ fn is_plain(name: &str) -> bool {
 }
 
 pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>) -> Unit {
-    let mut namer = Namer { program, names: Identifiers::default(), unit: Unit::default() };
+    let mut namer = Namer {
+        program,
+        names: Identifiers::default(),
+        exported: FxHashSet::default(),
+        unit: Unit::default(),
+    };
     let image = program.map.image;
     HELPERS.iter().for_each(|helper| drop(namer.names.claim(helper.name)));
-    ["f80", "F80", "F80_BITS"].into_iter().for_each(|name| drop(namer.names.claim(name)));
+    ["f80", "F80", "F80_BITS", "CALLBACK"]
+        .into_iter()
+        .for_each(|name| drop(namer.names.claim(name)));
     if codes.iter().any(|code| uses_x87(program, code)) {
         namer.unit.prologue.push_str(X87_PROLOGUE);
+    }
+    if shapes.has_indirect_calls() {
+        let taken = (0..codes.len()).filter(|&index| shapes.is_taken(index));
+        namer.unit.callbacks = taken.map(Symbol::new).collect();
+    }
+    if !namer.unit.callbacks.is_empty() {
+        namer.unit.prologue.push_str(CALLBACK);
     }
     // What the linker sees has the first choice of names.
     let is_private =
@@ -123,14 +147,12 @@ fn uses_x87(program: &Program<'_>, code: &Code) -> bool {
 impl Namer<'_> {
     fn function(&mut self, address: u64, definition: Definition) -> SymbolData {
         let image = self.program.map.image;
-        let (wanted, first) = (
-            function_name(self.program, address),
-            image.names.partition_point(|n| n.address < address),
-        );
-        let here = image.names[first..].iter().take_while(|name| name.address == address);
-        let mut exports: Vec<&str> =
-            here.filter(|name| name.is_exported).map(|name| &*name.text).collect();
-        exports.dedup();
+        let wanted = function_name(self.program, address);
+        let exports =
+            image.names_at(address).filter(|name| name.is_exported).map(|name| &*name.text);
+        // Of several versions with one name, the first is kept.
+        let exports: Vec<&str> =
+            exports.filter(|&name| self.exported.insert(name.into())).collect();
         let is_exported = !exports.is_empty() || wanted == "main";
         let linkage = match () {
             () if !is_exported && self.listed(Role::Constructors) == [address] => {

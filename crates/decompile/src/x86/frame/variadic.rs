@@ -78,7 +78,12 @@ pub(super) fn recognize(lifted: &mut Lifted, survey: &Survey, counts_vectors: bo
     let saves: FxHashSet<Value> = saves.into_iter().map(|save| save.0).collect();
     match plain_starts(lifted, survey, base, &saves).filter(|_| integers > 0) {
         Some(starts) => restore(lifted, &starts, &saves),
-        None => imitate(lifted, survey, named),
+        None => imitate(
+            lifted,
+            survey,
+            named,
+            Some((base, &saves)).filter(|_| is_only_indexed(lifted, survey, base, &saves)),
+        ),
     }
     let mut e = Editor::new(&mut lifted.f);
     let all = e.constant(Type::I64, FLOATS.len() as u64);
@@ -91,7 +96,7 @@ pub(super) fn recognize(lifted: &mut Lifted, survey: &Survey, counts_vectors: bo
 /// Lets a function reach its arguments on the stack where they are, when no call shows their size.
 pub(super) fn reach_arguments(program: &Program<'_>, lifted: &mut Lifted) -> Result<(), Refusal> {
     let named = Named { integers: INTEGERS.len(), floats: FLOATS.len(), is_imitated: true };
-    imitate(lifted, &lifted.survey(program)?, named);
+    imitate(lifted, &lifted.survey(program)?, named, None);
     (lifted.named, lifted.words) = (Some(named), 0);
     Ok(())
 }
@@ -238,7 +243,36 @@ fn restore(lifted: &mut Lifted, starts: &[(Vec<Value>, i64)], saves: &FxHashSet<
     substitute(lifted, |index| (index < CHAIN && !named?.holds(index)).then_some(slot(UNDEFINED)));
 }
 
-fn imitate(lifted: &mut Lifted, survey: &Survey, named: Named) {
+/// Whether only `va_arg` can reach the save area at `base`, by a list or by an index from its start.
+fn is_only_indexed(lifted: &Lifted, survey: &Survey, base: i64, saves: &FxHashSet<Value>) -> bool {
+    let saved = survey.accesses.iter().filter(|access| saves.contains(&access.0));
+    let Some(end) = saved.map(|access| access.1.end).max() else { return false };
+    let is_apart = |(access, bytes): &(Value, Range<i64>)| {
+        saves.contains(access) || bytes.end <= base || bytes.start >= end
+    };
+    let has_stack = |list: i64| {
+        let stored = survey.accesses.iter().filter(|access| access.1.start == list + 8);
+        stored
+            .into_iter()
+            .any(|access| survey.escapes.iter().any(|e| e.user == access.0 && e.offset >= 0))
+    };
+    let inside = survey.escapes.iter().filter(|escape| (base..end).contains(&escape.offset));
+    let others = inside.clone().zip(lists(survey, base)).all(|(escape, list)| match list {
+        Some((_, list)) => has_stack(list),
+        None => lifted.f[escape.user].op == Op::I64Add,
+    });
+    others
+        && inside.into_iter().all(|escape| escape.offset == base)
+        && survey.accesses.iter().all(is_apart)
+}
+
+/// Starts a list of our own. Its save area takes the place of the function's, if that is `replaced`.
+fn imitate(
+    lifted: &mut Lifted,
+    survey: &Survey,
+    named: Named,
+    replaced: Option<(i64, &FxHashSet<Value>)>,
+) {
     let area = lifted.areas.len() as u32;
     lifted.areas.push(Area { size: 24, align: 8 });
     let mut e = Editor::new(&mut lifted.f);
@@ -258,4 +292,18 @@ fn imitate(lifted: &mut Lifted, survey: &Survey, named: Named) {
     }
     e.prepend(Block::ENTRY);
     substitute(lifted, |slot| *fetched.get(slot)?);
+    if let Some((base, saves)) = replaced {
+        for escape in survey.escapes.iter().filter(|escape| escape.offset == base) {
+            lifted.f.args_mut(escape.user)[escape.operand] = registers;
+        }
+        emit::rewrite(
+            &mut lifted.f,
+            |_, v| if saves.contains(&v) { Edit::Remove } else { Edit::Keep },
+        );
+    }
+    // No instruction fetched these, so they are no sign of a result.
+    fetched
+        .into_iter()
+        .flatten()
+        .for_each(|value| lifted.f.origins[value] = crate::x86::lift::WAS_READ);
 }

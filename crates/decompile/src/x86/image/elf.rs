@@ -48,6 +48,7 @@ impl ElfSymbol {
             address,
             size: self.size,
             is_exported,
+            is_resolver: self.kind == elf::STT_GNU_IFUNC,
         })
     }
 }

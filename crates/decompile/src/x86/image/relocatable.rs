@@ -15,6 +15,16 @@ impl<'a> Elf<'a> {
         let mut image = Image::new(Form::Relocatable, 0, BASE);
         let mut loaded = self.loaded()?;
         loaded.sort_by_key(|(_, section)| (section.role, section.bytes.is_empty()));
+        for (index, _) in loaded.iter().filter(|(_, section)| section.role.is_data()) {
+            // The linker gathers such a section from every file, between symbols that it defines.
+            let name = self.sections.section_name(LE, self.sections.section(*index)?)?;
+            if !name.starts_with(b".") {
+                let name = String::from_utf8_lossy(name);
+                return Err(Error::Unsupported(format!(
+                    "its data in section {name} would leave that section"
+                )));
+            }
+        }
         let mut positions = FxHashMap::default();
         for (index, mut section) in loaded {
             if image.sections.last().is_none_or(|last| last.role != section.role) {

@@ -66,6 +66,9 @@ impl Lifter<'_> {
         if let Some(signatures) = self.listing {
             return self.call_in_listing(callee, signatures(Some(self.inst.ip())));
         }
+        if libc::returns_long_double(name) {
+            return Err("gets a `long double` in a register");
+        }
         if name == "__tls_get_addr" {
             // Its argument was already lifted to the variable's address.
             let address = self.get(RDI);

@@ -43,6 +43,13 @@ const SHIFTS: &[(Mnemonic, Op, u64)] = &[
     (Psllq, I64x2Shl, 64), (Psrlq, I64x2ShrU, 64),
 ];
 
+pub(super) fn computes_lanes(inst: &iced_x86::Instruction) -> bool {
+    let mut mnemonics = OPERATORS.iter().map(|row| row.0).chain(SHIFTS.iter().map(|row| row.0));
+    inst.op0_register().is_xmm()
+        && inst.op0_register() != inst.op1_register()
+        && mnemonics.any(|mnemonic| mnemonic == inst.mnemonic())
+}
+
 impl Lifter<'_> {
     fn read_vector(&mut self, operand: u32) -> Outcome<Value> {
         let halves = self.read_halves(operand)?;

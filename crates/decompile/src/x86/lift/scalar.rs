@@ -3,7 +3,7 @@
 use super::flags::Source;
 use super::operands::integer_type;
 use super::{Lifter, Outcome};
-use crate::x86::emit::{Emit, operator};
+use crate::x86::emit::{Emit, on_vectors, operator};
 use iced_x86::{Instruction, Mnemonic::*};
 use phial_ir::{Op, Type, Value};
 
@@ -159,7 +159,24 @@ impl Lifter<'_> {
             _ => return self.packed_operation(),
         };
         let (mut a, mut b) = (self.read_halves(0)?, self.read_halves(1)?);
-        if matches!(mnemonic, Pandn | Andnps | Andnpd) {
+        let inverts = matches!(mnemonic, Pandn | Andnps | Andnpd);
+        let is_half = |half: Value| self.function()[half].op == Op::I64x2ExtractLane;
+        let on_integers = matches!(mnemonic, Pand | Pandn | Por | Pxor | Paddq | Psubq);
+        // Floats are masked this way too, so the others stay apart unless they meet a vector.
+        if mnemonic != Pmuludq
+            && (on_integers && self.has_lanes
+                || a.into_iter().all(is_half)
+                || b.into_iter().all(is_half))
+        {
+            let (a, b) = (self.join(a), self.join(b));
+            let whole = match on_vectors(op).filter(|_| !inverts) {
+                Some(op) => self.with(op, 0, &[a, b]),
+                None => self.with(Op::V128AndNot, 0, &[b, a]),
+            };
+            let halves = self.halves(whole);
+            return self.write_halves(halves);
+        }
+        if inverts {
             a = a.map(|half| self.op_int(Op::I32Xor, half, u64::MAX));
         } else if mnemonic == Pmuludq {
             [a, b] = [a, b].map(|x| x.map(|half| self.op_int(Op::I32And, half, u32::MAX.into())));

@@ -3,8 +3,9 @@
 //! Halves that never meet such an operator stay apart, so that copying or clearing two words at once
 //! reads as two assignments.
 
-use crate::x86::emit::{self, Edit, Editor, Emit, in_order, operand_of};
-use phial_ir::Op::{self, *};
+use super::lanes::{self, joined, zero_extended};
+use crate::x86::emit::{self, Edit, Editor, Emit, in_order, on_vectors};
+use phial_ir::Op::*;
 use phial_ir::{Block, Function, Table, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -22,14 +23,6 @@ struct Joiner<'a> {
     after: FxHashMap<Value, Vec<Value>>,
 }
 
-/// The halves that `value` is built from.
-fn joined(f: &Function, value: Value) -> Option<[Value; 2]> {
-    let (I64x2ReplaceLane, 1, &[both, high]) = (f[value].op, f[value].imm, f.args(value)) else {
-        return None;
-    };
-    (f[both].op == I64x2Splat).then(|| [f.args(both)[0], high])
-}
-
 /// The vector that two values are the halves of.
 fn split(f: &Function, halves: [Value; 2]) -> Option<Value> {
     let [low, high] = [0, 1].map(|lane| {
@@ -37,18 +30,6 @@ fn split(f: &Function, halves: [Value; 2]) -> Option<Value> {
         (f[half].op == I64x2ExtractLane && f[half].imm == lane as u64).then(|| f.args(half)[0])
     });
     low.filter(|_| low == high)
-}
-
-fn on_vectors(op: Op) -> Option<Op> {
-    let pairs = [
-        (I64And, V128And),
-        (I64Or, V128Or),
-        (I64Xor, V128Xor),
-        (I64Add, I64x2Add),
-        (I64Sub, I64x2Sub),
-        (I64Mul, I64x2Mul),
-    ];
-    pairs.into_iter().find(|pair| pair.0 == op).map(|pair| pair.1)
 }
 
 /// Whether the second of two accesses is of the eight bytes after the first.
@@ -60,33 +41,6 @@ fn is_adjacent(f: &Function, [low, high]: [Value; 2]) -> bool {
     let is_near = f[a].op == Frame && f[b].op == Frame && f[a].index() == f[b].index();
     a == b && f[high].imm == f[low].imm + 8
         || is_near && offset(high, b) == offset(low, a).wrapping_add(8)
-}
-
-/// The vector that `movd` or `movq` makes of `low`.
-fn zero_extended(e: &mut Editor<'_>, low: Value) -> Value {
-    if e.f[low].op == I64Load {
-        return e.with(V128Load64Zero, e.f[low].imm, &[e.f.args(low)[0]]);
-    }
-    let zero = e.with_vector(V128Const, 0, &[]);
-    let (op, lane) = match operand_of(e.f, I64ExtendI32U, low) {
-        Some(word) => operand_of(e.f, I32ReinterpretF32, word)
-            .map_or((I32x4ReplaceLane, word), |x| (F32x4ReplaceLane, x)),
-        None => operand_of(e.f, I64ReinterpretF64, low)
-            .map_or((I64x2ReplaceLane, low), |x| (F64x2ReplaceLane, x)),
-    };
-    e.with(op, 0, &[zero, lane])
-}
-
-/// A scalar that is just one lane of a vector.
-fn lane(e: &mut Editor<'_>, value: Value) -> Option<Value> {
-    let source = *e.f.args(value).first()?;
-    let (op, scale) = match (e.f[value].op, e.f[source].op) {
-        (I32WrapI64, I64x2ExtractLane) => (I32x4ExtractLane, 2),
-        (F32ReinterpretI32, I32x4ExtractLane) => (F32x4ExtractLane, 1),
-        (F64ReinterpretI64, I64x2ExtractLane) => (F64x2ExtractLane, 1),
-        _ => return None,
-    };
-    Some(e.with(op, scale * e.f[source].imm, &[e.f.args(source)[0]]))
 }
 
 impl Joiner<'_> {
@@ -183,7 +137,10 @@ pub(super) fn run(f: &mut Function) {
     if !f.blocks().any(|block| f.values(block).any(|value| f[value].ty == Type::V128)) {
         return;
     }
-    emit::rewrite(f, |e, value| scalar_half(e, value).map_or(Edit::Keep, Edit::Replace));
+    let uses = f.use_counts();
+    emit::rewrite(f, |e, value| {
+        lanes::scalar_half(e, &uses, value).map_or(Edit::Keep, Edit::Replace)
+    });
     super::tidy(f);
     let (order, homes) = (in_order(f), f.homes());
     let (mut places, mut writes, mut count) =
@@ -249,31 +206,6 @@ pub(super) fn run(f: &mut Function) {
     }
     edits.into_iter().for_each(|(old, new)| new.into_iter().for_each(|new| f.alias(old, new)));
     f.resolve_aliases();
-    emit::rewrite(f, |e, value| lane(e, value).map_or(Edit::Keep, Edit::Replace));
+    emit::rewrite(f, |e, value| lanes::simplify(e, value).map_or(Edit::Keep, Edit::Replace));
     emit::run(f, &["dce"]);
-}
-
-/// A half that is two 32-bit parts of scalars, as when a compiler packs two fields for one store.
-fn scalar_half(e: &mut Editor<'_>, value: Value) -> Option<Value> {
-    let shuffle =
-        operand_of(e.f, I64x2ExtractLane, value).filter(|&x| e.f[x].op == I8x16Shuffle)?;
-    let sources = e.f.vectors[e.f[shuffle].imm as usize].to_le_bytes();
-    let part = |part: usize| {
-        let bytes = &sources[8 * e.f[value].imm as usize + 4 * part..][..4];
-        let first = usize::from(bytes[0]);
-        let half = joined(e.f, e.f.args(shuffle)[first / 16])?[first % 16 / 8];
-        let is_whole = first % 4 == 0 && bytes.windows(2).all(|pair| pair[1] == pair[0] + 1);
-        let is_scalar =
-            matches!(e.f[half].op, I64ExtendI32U | I64ReinterpretF64 | I64Or | I64Const | Param);
-        (is_whole && is_scalar).then_some((half, 8 * (first % 8) as u64))
-    };
-    let is_low = e.f[value].imm == 0;
-    let parts = [part(0)?, part(1).filter(|_| is_low)?];
-    let [low, high] = parts.map(|(half, shift)| {
-        let shifted = e.op_int(I32ShrU, half, shift);
-        let part = e.cast(shifted, Type::I32);
-        e.cast(part, Type::I64)
-    });
-    let high = e.op_int(I32Shl, high, 32);
-    Some(e.op(I32Or, &[low, high]))
 }

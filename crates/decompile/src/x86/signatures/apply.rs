@@ -159,6 +159,15 @@ impl<'a> Shapes<'a> {
         !self.usage.nodes[index].callers.is_empty()
     }
 
+    pub fn has_indirect_calls(&self) -> bool {
+        self.is_called(self.usage.node(Callee::Unknown))
+    }
+
+    /// Whether the address of function `index` is taken.
+    pub fn is_taken(&self, index: usize) -> bool {
+        self.usage.nodes[index].is_taken
+    }
+
     /// What each call of function `index` passes and gets.
     pub fn of_calls(&self, index: usize, lifted: &Lifted) -> Vec<Shape> {
         let wanted = results_by_site(lifted, &self.usage.demand(index, lifted));
@@ -213,6 +222,8 @@ impl<'a> Shapes<'a> {
             ));
         }
         narrow::trim(&mut lifted.f, &demand);
+        emit::run(&mut lifted.f, &["copy-prop"]);
+        crate::x86::waits::add_barriers(program, &mut lifted.f);
         let mut body = Body { areas: lifted.areas, ..Body::default() };
         let (mut slots, mut given) = (Vec::new(), Vec::new());
         let high_param = HIGH_HALVES.start - FLOATS.start;

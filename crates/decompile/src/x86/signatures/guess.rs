@@ -356,7 +356,8 @@ impl Guesser<'_> {
                 _ => 64,
             });
             let is_filled = self.ends[index].results[result] & JUNK == 0;
-            let is_extra = !is_first || usage.has_mixed_results;
+            let is_extra =
+                !is_first || usage.has_mixed_results || result == FLOAT && !evidence.gives[INTEGER];
             // Two registers are the most that a result takes.
             let rival = [FLOAT, INTEGER][usize::from(result > FLOAT)];
             let is_crowded =

@@ -1,9 +1,11 @@
 /* Guards against: losing what the linker and the loader arrange, and jumps that are not plain. */
 #include <errno.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 #define FN __attribute__((noinline))
 volatile int one = 1;
@@ -41,6 +43,7 @@ stop: return value;
 }
 __attribute__((cold, noinline)) static void complain(int n) { printf("odd %d\n", n); }
 __attribute__((noreturn, noinline)) static void quit(int n) { printf("quit %d\n", n); exit(0); }
+FN int padded(int n) { complain(n); __asm__ volatile(".rept 20; nop; .endr"); return n + 1; }
 FN int nested(int a, int b) {
     for (int sum = 0;; a++) switch (a & 7) {
         case 0: sum += 3; break;
@@ -66,6 +69,16 @@ FN long atomics(int n) {
     return sum + small;
 }
 
+static volatile sig_atomic_t rung;
+static long turns;
+static void ring_bell(int number) { rung = number; }
+FN int wait_for_bell(void) {
+    signal(SIGALRM, ring_bell);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 2000}, 0);
+    while (!rung) turns++;
+    return rung;
+}
+
 int main(int argc, char **argv, char **environment) {
     int k = one;
     atexit(farewell);
@@ -81,6 +94,6 @@ int main(int argc, char **argv, char **environment) {
     printf("%c", getopt(3, words, "n:"));
     fprintf(stdout, " %s %d %d %d\n", optarg, optind, errno, argv[argc] == 0 && environment != 0);
     printf("%d %ld\n", run((const unsigned char[]){0, 3 * k, 1, 0, 1, 1, 2}), atomics(k));
-    printf("%d\n", nested(k, 9 + k));
+    printf("%d %d\n", nested(padded(0), 9 + k), wait_for_bell());
     return nested(2, 13 + k);
 }
