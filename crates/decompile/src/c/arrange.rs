@@ -3,7 +3,7 @@
 //! Compilers thread jumps and copy tests, and which of those to undo depends on what is around. So
 //! each change is tried on a sketch, and kept if it lowers the cost.
 
-use super::graph::Graph;
+use super::graph::{Exit, Graph};
 use super::structure::{Choice, Structurer};
 use super::syntax::Stmt;
 use super::unthread::{Threads, temporaries};
@@ -75,6 +75,9 @@ impl Trial {
         for to in threads.doms.preorder().to_vec() {
             let sources: Vec<Block> = threads.f.preds(to).iter().map(|edge| edge.block).collect();
             for &from in sources.iter().filter(|_| sources.len() > 1) {
+                if matches!(graph.nodes[from].exit, Exit::Switch(..)) || budget.is_empty() {
+                    continue;
+                }
                 let old = graph.nodes[from].clone();
                 for (detour, _) in
                     threads.detours(&graph, &temporaries, from, to).into_iter().zip(budget.by_ref())

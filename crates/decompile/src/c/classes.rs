@@ -215,8 +215,14 @@ impl Facts {
 
     /// The size of its elements, or 0. A large struct is indexed only for the arrays inside it.
     pub fn element_size(&self) -> u64 {
-        let (mut cells, far) =
-            (self.scalars().map(|(_, cell)| cell), self.stride.saturating_mul(4).max(32));
+        let (mut cells, far) = (
+            self.fields
+                .values()
+                .take(4 * MAX_COMPARED)
+                .map(|field| field.cell)
+                .filter(|&cell| cell != Ty::Vector),
+            self.stride.saturating_mul(4).max(32),
+        );
         let is_long = self.fields.len() > 5
             && self.fields.keys().next_back().is_some_and(|&last| last.max(0) as u64 >= far);
         let is_record =

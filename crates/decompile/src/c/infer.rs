@@ -189,7 +189,8 @@ impl<'a> Inference<'a> {
             let classes = &mut self.classes;
             if classes[inner].is_string() {
                 // All strings have one type, so nothing is gained by joining them.
-                let is_bytes = classes[outer].scalars().all(|(_, cell)| cell.size() == 1);
+                let is_bytes =
+                    classes[outer].fields.values().take(16).all(|field| field.cell.size() == 1);
                 classes[outer].is_text |= is_bytes;
             } else if classes[inner].has_shape() && classes.agree(outer, inner) {
                 classes.unify(outer, inner);

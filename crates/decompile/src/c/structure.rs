@@ -10,7 +10,7 @@ mod switch;
 
 use super::graph::{Exit, Graph, Node};
 use super::syntax::{Expr, Loop, Stmt, falls_through};
-use phial_ir::analysis::{DomTree, Loops};
+use phial_ir::analysis::{DomTree, Groups, Loops};
 use phial_ir::{Block, Function, Table};
 use rustc_hash::FxHashSet;
 
@@ -37,6 +37,7 @@ pub(super) struct Structurer<'a> {
     f: Function,
     doms: DomTree,
     loops: Loops,
+    exits: Groups<Block>,
     /// The edges into each node that do not close a loop.
     entries: Table<Block, u32>,
     /// The lines of each node and of all that it dominates.
@@ -91,6 +92,7 @@ impl<'a> Structurer<'a> {
             }
         }
         let loops = Loops::new(&f, &doms);
+        let exits = follow::exits(&f, &doms, &loops);
         let (choices, is_sketch, is_claimed, is_written, is_labelled, wanted, doubts, cost) =
             Default::default();
         Structurer {
@@ -98,6 +100,7 @@ impl<'a> Structurer<'a> {
             f,
             doms,
             loops,
+            exits,
             entries,
             weights,
             choices,
@@ -166,6 +169,10 @@ impl<'a> Structurer<'a> {
             if !(is_inside && block == start) {
                 // Every edge into it may have been given a copy.
                 if !falls_through(&out) && !self.is_labelled[block] {
+                    continue;
+                }
+                if self.loops.is_header(block) && around.depth > MAX_DEPTH {
+                    out.extend(self.jump(block, Around::default()));
                     continue;
                 }
                 self.is_written[block] = true;

@@ -1,14 +1,30 @@
 //! Chooses what follows a loop or a switch, which is where `break` leads.
 
-use super::{Around, Choice, Structurer};
+use super::{Around, Choice, MAX_DEPTH, Structurer};
 use crate::c::graph::Exit;
-use phial_ir::Block;
+use phial_ir::analysis::{DomTree, Groups, Loops};
+use phial_ir::{Block, Function};
 use rustc_hash::FxHashSet;
 
 /// A node that is this quickly copied does not compete for a place.
 const MAX_CHEAP: usize = 3;
 /// An exit from a loop with more lines than this is not written inside it.
 const MAX_INNER_EXIT: usize = 8;
+
+/// For each loop, the nodes outside it whose dominator is inside, in the dominator tree's order.
+pub(super) fn exits(f: &Function, doms: &DomTree, loops: &Loops) -> Groups<Block> {
+    let mut pairs = Vec::new();
+    for &block in &doms.preorder()[1..] {
+        let own = if loops.is_header(block) { loops.parent(block) } else { loops.innermost(block) };
+        let around = doms.idom(block).and_then(|above| loops.innermost(above));
+        let left =
+            std::iter::successors(around, |&inner| loops.parent(inner)).take(MAX_DEPTH as usize);
+        pairs.extend(
+            left.take_while(|&header| Some(header) != own).map(|header| (header.as_u32(), block)),
+        );
+    }
+    Groups::new(f.block_count(), &pairs)
+}
 
 impl Structurer<'_> {
     /// How many `goto`s it would take to reach `target` from the nodes that `is_counted` picks.
@@ -35,14 +51,8 @@ impl Structurer<'_> {
 
     /// Claims the nodes that follow a loop.
     pub(super) fn after_loop(&mut self, header: Block, next: Option<Block>) -> Vec<Block> {
-        let (mut exits, mut inside) = (Vec::new(), vec![header]);
-        while let Some(block) = inside.pop() {
-            for child in self.free_children(block) {
-                if self.loops.contains(header, child) { &mut inside } else { &mut exits }
-                    .push(child);
-            }
-        }
-        exits.sort_by_key(|&exit| self.order(exit));
+        let exits = self.exits.get(header.as_u32()).iter().copied();
+        let exits: Vec<Block> = exits.filter(|&exit| !self.is_claimed[exit]).collect();
         let joins: Vec<Block> =
             exits.iter().copied().filter(|&exit| self.entries[exit] > 1).collect();
         let is_costly = |&join: &Block| self.demand(join, |_| true) > 1;
