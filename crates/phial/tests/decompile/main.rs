@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod command;
+mod forms;
 mod listings;
 mod modules;
 
