@@ -69,13 +69,19 @@ impl Trial {
     /// Sends edges back through the tests that they skip: each where that costs no more, or else
     /// all of them, since it may take several to pay.
     fn unthreaded(&self, is_greedy: bool) -> Option<Trial> {
+        self.is_labelled.contains(&true).then_some(())?;
         let (mut graph, mut cost, mut changed) = (self.graph.clone(), self.cost, false);
         let temporaries = temporaries(&graph);
         let (mut threads, mut budget) = (Threads::new(&graph), 0..MAX_VISITS / graph.nodes.len());
         for to in threads.doms.preorder().to_vec() {
             let sources: Vec<Block> = threads.f.preds(to).iter().map(|edge| edge.block).collect();
             for &from in sources.iter().filter(|_| sources.len() > 1) {
-                if matches!(graph.nodes[from].exit, Exit::Switch(..)) || budget.is_empty() {
+                // A loop's own back edge skips nothing, whatever is known on it.
+                let is_latch = threads.doms.dominates(to, from);
+                if is_latch
+                    || matches!(graph.nodes[from].exit, Exit::Switch(..))
+                    || budget.is_empty()
+                {
                     continue;
                 }
                 let old = graph.nodes[from].clone();
@@ -90,8 +96,8 @@ impl Trial {
                         structurer.choices = self.choices.clone();
                         structurer.nest(true).cost
                     };
-                    if let Some(new) =
-                        Some(if is_greedy { cost } else { sketch() }).filter(|&new| new <= cost)
+                    if let Some(new) = Some(if is_greedy { cost } else { sketch() })
+                        .filter(|&new| new < cost + usize::from(is_greedy || self.is_labelled[to]))
                     {
                         (cost, threads, changed) = (new, Threads::new(&graph), true);
                         break;
