@@ -40,15 +40,18 @@
 //! | optimize a WebAssembly module | `wasm`, with the feature of that name |
 //! | do so from `wasm-opt`'s command line | `wasm_opt`, with the feature `wasm-opt` |
 //! | see where a module's bytes go | `size`, with the feature of that name |
+//! | write a page that follows a function through the passes | `explore`, with the feature of that name |
 //! | decompile to C | `decompile`, with the feature of that name |
 //!
 //! These features and `cli` are the default. Without them, only the core and the text are built.
 
 mod error;
 mod explain;
+#[cfg(feature = "explore")]
+pub mod explore;
 #[cfg(feature = "wasm-opt")]
 pub mod files;
-#[cfg(feature = "size")]
+#[cfg(any(feature = "explore", feature = "size"))]
 mod page;
 mod schedule;
 mod session;

@@ -61,6 +61,18 @@ impl Schedule {
     }
 }
 
+/// The passes over text for a level of the Wasm optimizer.
+#[cfg(feature = "wasm")]
+impl From<phial_wasm::Level> for Schedule {
+    fn from(level: phial_wasm::Level) -> Schedule {
+        Schedule::level(match level {
+            phial_wasm::Level::O0 => 0,
+            phial_wasm::Level::O1 => 1,
+            _ => 2,
+        })
+    }
+}
+
 impl FromStr for Schedule {
     type Err = Error;
 

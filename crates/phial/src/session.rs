@@ -4,7 +4,7 @@ use crate::explain::{Change, Recorder, Step};
 use crate::transform::{check_exit, construct};
 use crate::{Error, Form, Schedule};
 use phial_passes::regalloc::{Allocation, Location, allocate_registers};
-use phial_passes::{Context, Target};
+use phial_passes::{Context, Event, Target};
 use phial_text::{Listing, Procedure, Program};
 use std::fmt::{self, Display, Formatter};
 
@@ -34,13 +34,22 @@ pub struct Session {
     pub only: Option<usize>,
     /// The steps that were taken while [`Session::explains`] was set.
     pub steps: Vec<Step>,
+    /// If it is set, the function after each of those steps, and what the step reported.
+    pub(crate) history: Option<Vec<(Procedure, Vec<Event>)>>,
     is_in_ssa: bool,
 }
 
 impl Session {
     /// A session that does not explain.
     pub fn new(program: Program) -> Session {
-        Session { program, explains: false, only: None, steps: Vec::new(), is_in_ssa: false }
+        Session {
+            program,
+            explains: false,
+            only: None,
+            steps: Vec::new(),
+            history: None,
+            is_in_ssa: false,
+        }
     }
 
     /// The numbers of the functions that the session works on.
@@ -111,7 +120,7 @@ impl Session {
     }
 
     /// Applies one transformation to one function, and names what it made.
-    fn step(
+    pub(crate) fn step(
         &mut self,
         index: usize,
         change: Change,
@@ -129,6 +138,9 @@ impl Session {
         let (before, mut recorder) = (procedure.clone(), Recorder::default());
         cx.observing(&mut recorder, |cx| transform(procedure, cx))?;
         procedure.name_new_entities();
+        if let Some(history) = &mut self.history {
+            history.push((procedure.clone(), recorder.0.iter().map(|it| it.event).collect()));
+        }
         let account = recorder.account(&self.program, &before, index, change);
         self.steps.extend(self.explains.then(|| account.step()));
         if annotates {

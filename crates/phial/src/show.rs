@@ -23,6 +23,8 @@ use phial_text::Listing;
 pub use registers::{program_of, register_liveness};
 pub use report::{Cell, Graph, Report, Table, to_json};
 pub(crate) use values::lattice_name;
+#[cfg(feature = "explore")]
+pub(crate) use {flow::checked_frontiers, liveness::block_liveness, liveness::reads};
 
 /// How many names the sets of one report may hold in all. Some grow with the square of the function.
 pub const MAX_ENTRIES: usize = 5_000_000;

@@ -8,13 +8,24 @@ use crate::lift::lift_watched;
 use crate::limits::{MAX_PHI_SIZE, max_grown_locals};
 use crate::lower::{lower, lower_watched};
 use crate::module::{Body, Module};
+use crate::trace::{Spectator, Work};
 use crate::{Error, Options, Report};
-use phial_ir::{Function, IndexKind, verify};
+use phial_ir::{Function, IndexKind, Value, verify};
 use phial_passes::{
     Context, Copies, Pass, Placement, Target, into_ssa_within, prune_traps, thread_jumps,
 };
 use rayon::prelude::*;
 use std::cmp::Reverse;
+
+/// Follows one function through a trip.
+pub(crate) struct Follower<'a> {
+    pub func: usize,
+    pub spectator: &'a mut dyn Spectator,
+    /// The local of each value that gets one.
+    pub locals: Vec<(Value, u32)>,
+    /// Whether the function got a new body; `None` if it did not take the trip.
+    pub is_new: Option<bool>,
+}
 
 /// Runs `passes` on each function that will be written, and adds the figures to `report`.
 pub(crate) fn optimize_functions(
@@ -23,6 +34,7 @@ pub(crate) fn optimize_functions(
     passes: &[&'static Pass],
     options: &Options,
     report: &mut Report,
+    follower: Option<&mut Follower<'_>>,
 ) -> Result<(), Error> {
     // A function that has to keep its body cannot follow the plan, which is then made without it.
     let mut frozen: Vec<bool> =
@@ -45,7 +57,7 @@ pub(crate) fn optimize_functions(
         let job = |&func: &usize| {
             let plan = if module.pinned.contains(&func) { &no_plan } else { &plan };
             let mut trip = Trip { module, plan, func, options, report: Report::default() };
-            let result = trip.run(steps, passes);
+            let result = trip.run(steps, passes, None);
             options.progress.iter().for_each(|progress| progress.advance(size(&func)));
             (func, result, trip.report)
         };
@@ -58,6 +70,12 @@ pub(crate) fn optimize_functions(
             break (plan, results);
         }
     };
+    // The same trip again, on this thread and under the final plan.
+    if let Some(follower) = follower.filter(|it| results.iter().any(|done| done.0 == it.func)) {
+        let func = follower.func;
+        let mut trip = Trip { module, plan: &plan, func, options, report: Report::default() };
+        follower.is_new = Some(trip.run(steps, passes, Some(follower))?.is_some());
+    }
     let resting_bytes: usize = module
         .defined(IndexKind::Func)
         .filter(|&func| steps.contains(Steps::REVISIT) && plan.role(func) == Role::Untouched)
@@ -107,6 +125,7 @@ impl Trip<'_> {
         &mut self,
         steps: Steps,
         passes: &[&'static Pass],
+        follower: Option<&mut Follower<'_>>,
     ) -> Result<Option<(Body, u64)>, Error> {
         let (module, plan, func, options) = (self.module, self.plan, self.func, self.options);
         let mut cx = context(module);
@@ -114,24 +133,35 @@ impl Trip<'_> {
         cx.target.low_memory_unused = options.low_memory_unused;
         let mut watch = Watch::of(module);
         let mut f = self.step("lift", || lift_watched(module, plan, func, true, watch.as_mut()))?;
+        let (mut spectator, locals) =
+            follower.map(|it| (&mut *it.spectator, &mut it.locals)).unzip();
+        spectator.iter_mut().for_each(|spectator| spectator.lifted(&mut f));
+        let mut change =
+            |trip: &mut Self, name, f: &mut _, cx: &mut Context<'_>, work: Work<'_>| {
+                match &mut spectator {
+                    Some(spectator) => spectator.step(name, f, cx, work),
+                    None => trip.step(name, || work(f, cx)),
+                }
+            };
         if options.traps_never_happen {
-            self.step("prune-traps", || prune_traps(&mut f));
+            change(self, "prune-traps", &mut f, &mut cx, &mut |f, _| prune_traps(f));
         }
         if steps.contains(Steps::THREAD_JUMPS) {
-            self.step("thread-jumps", || thread_jumps(&mut f));
+            change(self, "thread-jumps", &mut f, &mut cx, &mut |f, _| thread_jumps(f));
         }
-        let enter =
-            || into_ssa_within(&mut f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE);
-        let mut lowered = None;
-        if self.step("into-ssa", enter) {
+        let (mut fits, mut lowered) = (false, None);
+        change(self, "into-ssa", &mut f, &mut cx, &mut |f, cx| {
+            fits = into_ssa_within(f, cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE);
+        });
+        if fits {
             watch.iter_mut().for_each(|watch| watch.bind(&f));
             self.inspect("into-ssa", &f, &cx)?;
             for pass in passes {
-                self.step(pass.name, || pass.run(&mut f, &mut cx));
+                change(self, pass.name, &mut f, &mut cx, &mut |f, cx| _ = pass.run(f, cx));
                 self.inspect(pass.name, &f, &cx)?;
             }
-            lowered = self
-                .step("lower", || lower_watched(module, f, &cx.analyses, steps, options, watch));
+            let lower = || lower_watched(module, f, &cx.analyses, steps, options, watch, locals);
+            lowered = self.step("lower", lower);
         }
 
         let original = module.body(func).code.bytes.len();

@@ -34,6 +34,7 @@ mod report;
 mod snippet;
 mod symbols;
 mod text;
+pub mod trace;
 mod types;
 mod validate;
 

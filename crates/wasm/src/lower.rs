@@ -67,10 +67,11 @@ pub(crate) fn lower(
     steps: Steps,
     options: &Options,
 ) -> Option<(Body, u64)> {
-    lower_watched(module, f, analyses, steps, options, None)
+    lower_watched(module, f, analyses, steps, options, None, None)
 }
 
 /// As [`lower`], and marks the body with the places of the locals that `watch` has followed.
+/// If the module has marks, `homes` gets the local of each value.
 pub(crate) fn lower_watched(
     module: &Module<'_>,
     mut f: Function,
@@ -78,6 +79,7 @@ pub(crate) fn lower_watched(
     steps: Steps,
     options: &Options,
     mut watch: Option<Watch>,
+    homes: Option<&mut Vec<(Value, u32)>>,
 ) -> Option<(Body, u64)> {
     watch.iter_mut().for_each(|watch| watch.settle(&mut f));
     f.dissolve_idle_regions();
@@ -125,6 +127,13 @@ pub(crate) fn lower_watched(
     let mut placement = module.inlinings.is_some().then(marks::Placement::default);
     let mut body = locals::encode(&f, &flat, &slots, for_size, options.keep_names, &mut placement)?;
     if let Some(mut placement) = placement {
+        if let Some(homes) = homes {
+            let home = |value| Some((value, placement.locals[slots.find(value)? as usize]?));
+            let params = f[Block::ENTRY].insts[..f.params.len()].iter();
+            let arrivals = params.chain(f.blocks().flat_map(|block| &f[block].phis)).copied();
+            let moved = flat.items.iter().filter_map(|item| item.local());
+            homes.extend(arrivals.chain(moved).filter_map(home));
+        }
         for start in &mut flat.starts {
             *start += moved.partition_point(|&(before, _)| before < *start) as u32;
         }

@@ -152,7 +152,7 @@ fn run_passes(
                 report.measure(module.code_size());
             }
             Stage::Functions(steps, passes) => {
-                optimize_functions(module, steps, &passes, options, report)?
+                optimize_functions(module, steps, &passes, options, report, None)?
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The `phial` command.
 
 mod decompile;
+mod explore;
 mod manual;
 mod opt;
 mod output;
@@ -38,6 +39,7 @@ enum Command {
     Opt(Box<opt::Args>),
     Decompile(decompile::Args),
     Size(size::Args),
+    Explore(explore::Args),
     /// Interpret three-address text
     Run(run::Args),
     /// Print the SSA form of three-address text, a listing, or a function of WebAssembly or ELF
@@ -65,6 +67,7 @@ fn dispatch() -> anyhow::Result<()> {
         Command::Opt(args) => opt::run(&args, Name::Phial),
         Command::Decompile(args) => decompile::run(&args),
         Command::Size(args) => size::run(&args),
+        Command::Explore(args) => explore::run(&args),
         Command::Run(args) => run::run(args),
         Command::Ssa(args) => transform::ssa(&args),
         Command::Regalloc(args) => transform::regalloc(&args),

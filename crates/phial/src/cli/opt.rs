@@ -101,9 +101,7 @@ fn run_on_text(args: &Args, source: &Source, default: Level) -> Result<()> {
     );
     let schedule = match (&flags.passes, flags.level.unwrap_or(default)) {
         (Some(list), _) => list.parse()?,
-        (None, Level::O0) => Schedule::level(0),
-        (None, Level::O1) => Schedule::level(1),
-        (None, _) => Schedule::level(2),
+        (None, level) => Schedule::from(level),
     };
     transform::opt(source, &schedule, args.explain, output.as_deref())
 }

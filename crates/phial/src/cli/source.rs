@@ -60,7 +60,8 @@ impl Source {
         self.language == Some(Language::Wasm)
     }
 
-    fn text(&self) -> Cow<'_, str> {
+    /// Its content as text.
+    pub fn text(&self) -> Cow<'_, str> {
         encoding_rs::UTF_8.decode(&self.bytes).0
     }
 

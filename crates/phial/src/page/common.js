@@ -32,7 +32,10 @@ function replace(element, ...children) {
 }
 
 /** The names whose flag is set, as a class attribute. @param {Record<string, unknown>} flags */
-const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
+const classes = (flags) =>
+  Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 
 /** @param {number} number */
 const figure = (number) => number.toLocaleString("en-US");
@@ -49,4 +52,3 @@ function switchTheme() {
 byId("theme").addEventListener("click", switchTheme);
 byId("title").textContent = byId("title").title = data.title;
 document.title = `${data.title} · phial`;
-

@@ -52,7 +52,10 @@ function hierarchy(filter) {
     if (it.name === "code" && functions.length) return [{ name: it.name, facts: it.facts, children: functions }];
     return fits(it) ? [it] : [];
   });
-  const root = d3.hierarchy({ name: "all", children }).sum((it) => it.area ?? 0).sort((a, b) => b.value - a.value);
+  const root = d3
+    .hierarchy({ name: "all", children })
+    .sum((it) => it.area ?? 0)
+    .sort((a, b) => b.value - a.value);
   let hues = 0;
   root.eachBefore(({ data: it, parent, children, depth }) => {
     if (data.difference) it.hue = children ? hue(0) : it.growth > 0 ? GAINED : LOST;
@@ -90,7 +93,9 @@ const shortName = (name) => /::(\w+)(?:::\{.*)?$/.exec(name)?.[1] ?? /::(~?\w+)[
 function tile(node) {
   const [width, height] = [node.x1 - node.x0, node.y1 - node.y0];
   const isLegible = width > 36 && height > (node.children ? 2 * CAPTION : 14);
-  const lines = node.children ? [`${node.data.name} ${amount(node)}`] : [shortName(node.data.name), height > 31 && amount(node)];
+  const lines = node.children
+    ? [`${node.data.name} ${amount(node)}`]
+    : [shortName(node.data.name), height > 31 && amount(node)];
   const original = path.at(-1).find.bind(path.at(-1), (it) => it.data === node.data);
   const attributes = {
     class: classes({ tile: true, group: node.children }),
@@ -99,7 +104,13 @@ function tile(node) {
     "aria-label": `${node.data.name}, ${amount(node)} bytes`,
     onpointerenter: () => describe(node),
     onfocus: () => describe(node),
-    onclick: () => open(original().ancestors().reverse().filter((it) => it.children)),
+    onclick: () =>
+      open(
+        original()
+          .ancestors()
+          .reverse()
+          .filter((it) => it.children),
+      ),
   };
   return html("button", attributes, isLegible && lines.map((line) => line && html("span", {}, line)));
 }
@@ -112,9 +123,16 @@ function draw() {
   const isVisible = (node) => node.depth > 0 && Math.min(node.x1 - node.x0, node.y1 - node.y0) >= SMALLEST;
   replace(map, root.descendants().filter(isVisible).map(tile));
   if (!root.children) replace(map, "Nothing to show.");
-  const crumb = (node, i) => [i > 0 && "›", html("button", { onclick: () => open(path.slice(0, i + 1)) }, node.data.name)];
+  const crumb = (node, i) => [
+    i > 0 && "›",
+    html("button", { onclick: () => open(path.slice(0, i + 1)) }, node.data.name),
+  ];
   const key = data.difference ? "Red grew and green shrank. " : "";
-  replace(byId("path"), path.flatMap(crumb), html("span", { class: "note" }, `${key}Click or Enter zooms in, Escape out.`));
+  replace(
+    byId("path"),
+    path.flatMap(crumb),
+    html("span", { class: "note" }, `${key}Click or Enter zooms in, Escape out.`),
+  );
 }
 
 byId("total").textContent = data.difference

@@ -81,15 +81,24 @@ pub(super) fn dominators(listing: &Listing) -> Result<Findings, Error> {
     Ok((vec![table], Some(graph(listing, |block| doms.children(block)))))
 }
 
-pub(super) fn frontiers(listing: &Listing) -> Result<Findings, Error> {
-    let (f, doms) = (listing.function(), DomTree::new(listing.function()));
+/// The dominance frontier of each block, unless they would be too large.
+pub(crate) fn checked_frontiers(
+    listing: &Listing,
+    doms: &DomTree,
+) -> Result<phial_ir::Table<Block, Vec<Block>>, Error> {
+    let f = listing.function();
     // A join is in the frontier of no more blocks than lie between its predecessors and its dominator.
-    let depths = &depths(listing, &doms);
+    let depths = &depths(listing, doms);
     let between = |join: Block| {
         f.preds(join).iter().map(move |edge| (depths[edge.block] + 1).saturating_sub(depths[join]))
     };
     check_size(f.blocks().map(|join| between(join).sum::<usize>().min(f.block_count())).sum())?;
-    let frontiers = dominance_frontiers(f, &doms);
+    Ok(dominance_frontiers(f, doms))
+}
+
+pub(super) fn frontiers(listing: &Listing) -> Result<Findings, Error> {
+    let f = listing.function();
+    let frontiers = checked_frontiers(listing, &DomTree::new(f))?;
     let rows = f
         .blocks()
         .map(|block| vec![label(listing, block), set(listing, frontiers[block].clone())])

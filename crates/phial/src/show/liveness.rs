@@ -14,13 +14,16 @@ use std::collections::BTreeSet;
 const SLACK: usize = 20;
 
 type Set = BTreeSet<Name>;
+/// The Use and the Def of each block.
+type Local = Vec<(Set, Set)>;
 
 /// What a statement reads as it runs.
-fn reads(listing: &Listing, value: Value) -> Vec<Name> {
+pub(crate) fn reads(listing: &Listing, value: Value) -> Vec<Name> {
     if listing.function()[value].op == Op::Phi { Vec::new() } else { listing.uses(value) }
 }
 
-pub(super) fn liveness(listing: &Listing) -> Result<Findings, Error> {
+/// What each block reads and writes, and what is live into and out of it.
+pub(crate) fn block_liveness(listing: &Listing) -> Result<(Local, Liveness<Name>), Error> {
     let f = listing.function();
     let (mut accesses, mut local, mut exposed) = (Vec::new(), Vec::new(), Set::new());
     for block in f.blocks() {
@@ -42,8 +45,11 @@ pub(super) fn liveness(listing: &Listing) -> Result<Findings, Error> {
         local.push((uses, defs));
     }
     check_size(exposed.len() * f.block_count() / SLACK)?;
-    let live = Liveness::new(f, listing.name_count(), &accesses);
+    Ok((local, Liveness::new(f, listing.name_count(), &accesses)))
+}
 
+pub(super) fn liveness(listing: &Listing) -> Result<Findings, Error> {
+    let (f, (local, live)) = (listing.function(), block_liveness(listing)?);
     let mut entries = 0;
     let (mut blocks, mut instructions) = (Vec::new(), Vec::new());
     for (block, (uses, defs)) in f.blocks().zip(local) {

@@ -106,7 +106,7 @@ fn promote(
     let params = &f[Block::ENTRY].insts[..f.params.len()];
     let extents = address_uses(&f, &cx, params).iter().map(|uses| uses.extent(&f, reach)).collect();
     let body = changed
-        .then(|| lower_watched(module, f, &cx.analyses, Steps::empty(), options, watch))
+        .then(|| lower_watched(module, f, &cx.analyses, Steps::empty(), options, watch, None))
         .flatten();
     Some((extents, body.map(|(body, _)| body)))
 }
