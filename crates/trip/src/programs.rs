@@ -34,7 +34,10 @@ pub fn run(trip: &Trip, sources: &[PathBuf], builds: &[Build], is_verbose: bool)
     let of_build = |(index, build): (usize, &Build)| {
         let case = |(turn, source): (usize, &PathBuf)| {
             let name = source.file_stem()?.display();
-            let folder = trip.folder_of(&format!("{name}-{}", build.slug()))?;
+            // Programs in different folders may share a name.
+            let group = source.parent().and_then(Path::file_name).unwrap_or_default().display();
+            let case = format!("{group}/{name}-{}", build.slug());
+            let folder = trip.folder_of(case.trim_start_matches('/'))?;
             let mut pairs = Vec::new();
             let verdict = (|| {
                 let program = folder.join("program");
