@@ -43,41 +43,42 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     })
 }
 
-/// New content for a file, which changes nothing until it is committed. Making all the drafts first
-/// keeps files that belong together in step.
+/// Gives each path its new content. No file is replaced until all else has been written, so files
+/// that belong together stay in step.
 ///
 /// A file is replaced in one step and keeps its permissions; a symbolic link stays, and its target
 /// is replaced. A device or a pipe is written directly, and `-` is standard output.
-#[derive(Debug)]
-pub struct Draft<'a> {
-    path: &'a Path,
-    bytes: &'a [u8],
-    staged: Staged,
+pub fn write<'a>(files: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> Result<(), Error> {
+    let draft = |(path, bytes)| Ok((stage(path, bytes).map_err(unwritable(path))?, path, bytes));
+    let mut drafts = files.into_iter().map(draft).collect::<Result<Vec<_>, Error>>()?;
+    // A device may yet be full, and a pipe closed.
+    drafts.sort_by_key(|draft| matches!(draft.0, Staged::Beside(..)));
+    drafts.into_iter().try_for_each(|(staged, path, bytes)| {
+        let result = match staged {
+            Staged::StandardOutput => send(io::stdout().lock(), bytes),
+            Staged::Device(file) => send(file, bytes),
+            Staged::Beside(draft, target) => draft.persist(target).map_err(|error| error.error),
+        };
+        result.map_err(unwritable(path))
+    })
 }
 
-#[derive(Debug)]
+/// Whether writing to `output` would replace the file at `other`, which need not exist yet.
+pub fn replaces(output: &Path, other: &Path) -> bool {
+    let locate = |path: &Path| {
+        let target = (path != "-").then(|| follow_links(path))?;
+        let absent = || Some(folder_of(&target).canonicalize().ok()?.join(target.file_name()?));
+        target.canonicalize().ok().or_else(absent)
+    };
+    locate(output).is_some_and(|place| Some(place) == locate(other))
+}
+
+/// Where new content goes, once all of it is ready.
 enum Staged {
     StandardOutput,
     Device(File),
     /// The temporary file, and the one that it replaces.
     Beside(TempPath, PathBuf),
-}
-
-impl<'a> Draft<'a> {
-    /// Prepares to write `bytes` to `path`.
-    pub fn new(path: &'a Path, bytes: &'a [u8]) -> Result<Draft<'a>, Error> {
-        Ok(Draft { path, bytes, staged: stage(path, bytes).map_err(unwritable(path))? })
-    }
-
-    /// Puts the new content in place.
-    pub fn commit(self) -> Result<(), Error> {
-        let result = match self.staged {
-            Staged::StandardOutput => send(io::stdout().lock(), self.bytes),
-            Staged::Device(file) => send(file, self.bytes),
-            Staged::Beside(draft, target) => draft.persist(target).map_err(|error| error.error),
-        };
-        result.map_err(unwritable(self.path))
-    }
 }
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
@@ -102,12 +103,10 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Staged> {
         Err(error) => return Err(error),
     };
     let target = follow_links(path);
-    let folder =
-        target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     // Created like any new file, so that it gets the usual permissions.
     let (mut file, draft) = tempfile::Builder::new()
         .prefix(".phial")
-        .make_in(folder, |path| File::create_new(path))?
+        .make_in(folder_of(&target), |path| File::create_new(path))?
         .into_parts();
     if let Some(old) = &old {
         #[cfg(unix)]
@@ -120,6 +119,10 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Staged> {
     }
     file.write_all(bytes)?;
     Ok(Staged::Beside(draft, target))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 /// The file that `path` leads to, which need not exist.

@@ -22,10 +22,10 @@ mod table;
 pub use flags::Flags;
 pub use table::{FOREIGN_FLAGS, Treatment};
 
-use crate::files::{self, Draft};
+use crate::files;
 use crate::wasm::{self, Features, Level, Optimized, Options};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What follows `wasm-opt` in the answer to `--version`. Build tools read the number.
 pub const VERSION: &str = concat!("version 132 (phial ", env!("CARGO_PKG_VERSION"), ")");
@@ -91,9 +91,7 @@ impl Job {
         let missing = || Error::Usage("a module needs --output <FILE>".into());
         let output = self.output.as_deref().ok_or_else(missing)?;
         let map_output = self.output_source_map.as_deref();
-        if map_output.is_some_and(|map| map == output || (map == self.input && map != "-")) {
-            return Err(Error::Usage("the source map would overwrite the module".into()));
-        }
+        self.check_paths(output)?;
         options.input_source_map =
             self.input_source_map.as_deref().map(files::read_text).transpose()?;
         options.output_source_map = map_output.is_some();
@@ -107,10 +105,22 @@ impl Job {
         let text = text.transpose().map_err(failed)?;
         let module = text.as_ref().map_or(&optimized.bytes[..], String::as_bytes);
         let map = map_output.zip(optimized.source_map.as_deref().map(str::as_bytes));
-        let files = [(output, module)].into_iter().chain(map);
-        let drafts = files.map(|(path, bytes)| Draft::new(path, bytes));
-        drafts.collect::<Result<Vec<_>, _>>()?.into_iter().try_for_each(Draft::commit)?;
+        files::write(map.into_iter().chain([(output, module)]))?;
         Ok(optimized)
+    }
+
+    /// A module may replace a module and a map a map, but neither the other.
+    fn check_paths(&self, output: &Path) -> Result<(), Error> {
+        let takes_module = |map: &PathBuf| {
+            map == output || [output, &self.input].iter().any(|it| files::replaces(map, it))
+        };
+        if self.output_source_map.as_ref().is_some_and(takes_module) {
+            return Err(Error::Usage("the source map would overwrite the module".into()));
+        }
+        if self.input_source_map.as_ref().is_some_and(|map| files::replaces(output, map)) {
+            return Err(Error::Usage("the module would overwrite the source map".into()));
+        }
+        Ok(())
     }
 }
 

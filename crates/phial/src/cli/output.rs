@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use phial::files::Draft;
+use phial::files;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
@@ -31,7 +31,7 @@ fn labelled(label: &str, colour: AnsiColor, message: impl Display) {
 
 /// Writes `bytes` to `path` in one step, where `-` is standard output.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    Ok(Draft::new(path, bytes)?.commit()?)
+    Ok(files::write([(path, bytes)])?)
 }
 
 /// Refuses to let a report replace the file that it is about.
