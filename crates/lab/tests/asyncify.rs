@@ -197,6 +197,26 @@ fn a_full_buffer_traps_at_the_stop_and_overwrites_nothing() {
 }
 
 #[test]
+fn the_buffer_is_still_found_when_its_check_is_assumed_away() {
+    let text = format!(
+        r#"(module {HEAD} (func (export "main") (param $x i32) (result i32)
+            (i32.mul (call $sleep (call $sleep (local.get $x))) (local.get $x))))"#
+    );
+    let private = text.replace(r#"(export "memory")"#, "");
+    for (level, converge) in LEVELS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut options = Options::default();
+        (options.level, options.converge) = (level, converge);
+        (options.asyncify, options.traps_never_happen) = (Some(Asyncify::default()), true);
+        let output = optimize(text.as_bytes(), &options).unwrap().bytes;
+        let (result, tally) = drive(&output, 5).unwrap();
+        assert_eq!((result, tally.unwinds), (35, 2), "{level}");
+        let output = optimize(private.as_bytes(), &options).unwrap().bytes;
+        let (mut store, instance) = instantiate(&output, &Driver::default());
+        assert_eq!(instance.exports(&mut store).len(), 6, "{level}");
+    }
+}
+
+#[test]
 fn the_globals_can_be_imported_or_exported() {
     let text = format!(
         r#"(import "env" "__asyncify_data" (global (mut i32))) {HEAD}

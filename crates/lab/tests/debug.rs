@@ -5,14 +5,22 @@ use std::path::Path;
 use oxc_sourcemap::SourceMap;
 use phial::wasm::{Level, Optimized, Options, optimize};
 use phial_lab::debug::{Info, Original, annotate};
+use phial_lab::driver::Driver;
 use phial_lab::fuzz::Generator;
 use phial_lab::optimizer::Setting;
-use wasmtime::{Engine, Instance, Module, Store, WasmBacktrace};
+use wasmtime::{Caller, Engine, Linker, Module, Store, WasmBacktrace};
 
 const BUILDS: [&str; 3] = ["O2-dwarf-4", "O2-dwarf-5", "O0-dwarf-5"];
 
 /// An export that traps when it is given 0, and the function and the marker of each frame.
-const TRAPS: [(&str, &[(&str, &str)]); 3] = [
+type Planted = (&'static str, &'static [(&'static str, &'static str)]);
+
+const TRAPS_AFTER_SLEEP: [Planted; 2] = [
+    ("by_clang", &[("nap", "in nap"), ("by_clang", "calls nap")]),
+    ("by_phial", &[("divide", "in divide"), ("by_phial", "calls divide after sleeping")]),
+];
+
+const TRAPS: [Planted; 3] = [
     ("direct", &[("direct", "in direct")]),
     ("by_clang", &[("fetch", "in fetch"), ("by_clang", "calls fetch")]),
     ("by_phial", &[("divide", "in divide"), ("by_phial", "calls divide")]),
@@ -29,23 +37,38 @@ fn marked(marker: &str) -> (String, u64) {
         let line = source.lines().position(|line| line.ends_with(&format!("// {marker}")))?;
         Some((file.into(), line as u64 + 1))
     };
-    within("main.c").or_else(|| within("other.c")).unwrap()
+    ["main.c", "other.c", "sleep.c"].into_iter().find_map(within).unwrap()
 }
 
-fn with_map(module: &[u8], level: Level, input_map: Option<String>) -> Optimized {
-    let mut options = Options::default();
-    (options.level, options.output_source_map) = (level, true);
+fn at(level: Level) -> Options {
+    Setting::Level(level).options().unwrap()
+}
+
+fn with_map(module: &[u8], mut options: Options, input_map: Option<String>) -> Optimized {
+    options.output_source_map = true;
     (options.strip_dwarf, options.input_source_map) = (input_map.is_some(), input_map);
     optimize(module, &options).unwrap()
 }
 
-/// The offset in each frame, innermost first, when an export traps.
+/// The offset in each frame, innermost first, when an export traps. A module that is asyncified
+/// unwinds and rewinds at each `sleep` on the way.
 fn trap(module: &[u8], export: &str) -> Vec<u64> {
     let mut store = Store::new(&Engine::default(), ());
     let module = Module::new(store.engine(), module).unwrap();
-    let instance = Instance::new(&mut store, &module, &[]).unwrap();
+    let (mut linker, driver) = (Linker::new(store.engine()), Driver::default());
+    let own = driver.clone();
+    let sleep = move |caller: Caller<'_, ()>, ticks: i32| own.start_unwind(caller).map(|_| ticks);
+    linker.func_wrap("env", "sleep", sleep).unwrap();
+    let instance = linker.instantiate(&mut store, &module).unwrap();
+    driver.attach(&mut store, &instance);
     let function = instance.get_typed_func::<i32, i32>(&mut store, export).unwrap();
-    let error = function.call(&mut store, 0).unwrap_err();
+    let error = loop {
+        match function.call(&mut store, 0) {
+            Ok(_) => assert!(driver.start_rewind(&mut store).unwrap(), "{export} has returned"),
+            Err(error) => break error,
+        }
+    };
+    assert_eq!(driver.tally().unwinds > 0, module.imports().len() > 0);
     let frames = error.downcast_ref::<WasmBacktrace>().unwrap().frames();
     frames.iter().map(|frame| frame.module_offset().unwrap() as u64).collect()
 }
@@ -56,29 +79,43 @@ fn mapped(optimized: &Optimized, offset: u64) -> Option<(String, u64)> {
     Some((map.get_source(token.get_source_id()?)?.into(), u64::from(token.get_src_line()) + 1))
 }
 
+/// Checks the places of the traps in DWARF, in a map made from that, and in a map made from a map.
+fn assert_resolves(build: &str, options: &Options, traps: &[Planted]) {
+    let (input, level) = (read(&format!("{build}.wasm")), options.level);
+    let from_dwarf = with_map(&input, options.clone(), None);
+    let unchanged = with_map(&input, at(Level::O0), None);
+    let from_map = with_map(&unchanged.bytes, options.clone(), unchanged.source_map);
+    let info = Info::read(&from_dwarf.bytes).unwrap();
+    for (export, frames) in traps {
+        let case = format!("{export} of {build} at {level}");
+        let offsets = trap(&from_dwarf.bytes, export);
+        let found = offsets.iter().flat_map(|&offset| info.frames(offset));
+        let found: Vec<_> = found.map(|it| (it.function, (it.file, it.line))).collect();
+        let expected: Vec<_> = frames.iter().map(|it| (it.0.into(), marked(it.1))).collect();
+        assert_eq!(found, expected, "{case}");
+        for output in [&from_dwarf, &from_map] {
+            let place = mapped(output, trap(&output.bytes, export)[0]);
+            assert_eq!(place.as_ref(), Some(&expected[0].1), "{case}");
+        }
+        if !matches!(level, Level::O0 | Level::O1) {
+            assert_eq!(offsets.len(), 1, "{case}: the callee was not inlined");
+        }
+    }
+}
+
 #[test]
 fn a_trap_resolves_to_its_line_and_its_inlined_frames() {
     for (build, level) in BUILDS.into_iter().flat_map(|build| Level::ALL.map(|it| (build, it))) {
-        let input = read(&format!("{build}.wasm"));
-        let from_dwarf = with_map(&input, level, None);
-        let unchanged = with_map(&input, Level::O0, None);
-        let from_map = with_map(&unchanged.bytes, level, unchanged.source_map);
-        let info = Info::read(&from_dwarf.bytes).unwrap();
-        for (export, frames) in TRAPS {
-            let case = format!("{export} of {build} at {level}");
-            let offsets = trap(&from_dwarf.bytes, export);
-            let found = offsets.iter().flat_map(|&offset| info.frames(offset));
-            let found: Vec<_> = found.map(|it| (it.function, (it.file, it.line))).collect();
-            let expected: Vec<_> = frames.iter().map(|it| (it.0.into(), marked(it.1))).collect();
-            assert_eq!(found, expected, "{case}");
-            for output in [&from_dwarf, &from_map] {
-                let place = mapped(output, trap(&output.bytes, export)[0]);
-                assert_eq!(place.as_ref(), Some(&expected[0].1), "{case}");
-            }
-            if !matches!(level, Level::O0 | Level::O1) {
-                assert_eq!(offsets.len(), 1, "{case}: the callee was not inlined");
-            }
-        }
+        assert_resolves(build, &at(level), &TRAPS);
+    }
+}
+
+#[test]
+fn a_trap_after_a_rewinding_resolves_too() {
+    for (level, converge) in Level::ALL.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut options = at(level);
+        (options.asyncify, options.converge) = (Some(Default::default()), converge);
+        assert_resolves("sleep", &options, &TRAPS_AFTER_SLEEP);
     }
 }
 
@@ -86,7 +123,7 @@ fn a_trap_resolves_to_its_line_and_its_inlined_frames() {
 fn a_body_that_stands_for_two_functions_has_no_line() {
     let input = read("O2-dwarf-4.wasm");
     for (level, has_line) in [(Level::O0, true), (Level::O2, false), (Level::Oz, false)] {
-        let output = with_map(&input, level, None);
+        let output = with_map(&input, at(level), None);
         let offsets = trap(&output.bytes, "twins");
         let info = Info::read(&output.bytes).unwrap();
         assert_eq!(info.frames(offsets[0])[0].line != 0, has_line, "{level}");

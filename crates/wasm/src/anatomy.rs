@@ -66,7 +66,7 @@ impl Anatomy {
                 Ok(Vec::new())
             };
             match Parser::is_component(binary) {
-                true => component::map_modules(binary, add)?,
+                true => component::map_modules(binary, |_| true, add)?,
                 false => add(binary)?,
             };
             Ok(Anatomy { binary: binary.into(), sections: sections(binary)?, nodes })

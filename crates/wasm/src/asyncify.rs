@@ -107,6 +107,7 @@ impl<'a> Job<'a> {
         if !self.is_instrumented {
             self.run(module, report)?;
         }
+        self.runtime.release(module);
         if self.settings.import_globals {
             self.runtime.import_globals(module);
         }

@@ -1,12 +1,14 @@
-//! Components: each core module inside is replaced, and every other byte is kept.
+//! Components: each core module inside is replaced, and all else but unwanted custom sections is kept.
 
 use crate::{Error, validate};
 use wasm_encoder::{ComponentSectionId, RawSection, Section};
 use wasmparser::{Chunk, Parser, Payload};
 
-/// Validates a component and rebuilds it with `map` of each core module, at any depth.
+/// Validates a component and rebuilds it with `map` of each core module, at any depth. Of
+/// the components' own custom sections it has those whose name it `keeps`.
 pub(crate) fn map_modules(
     bytes: &[u8],
+    mut keeps: impl FnMut(&str) -> bool,
     mut map: impl FnMut(&[u8]) -> Result<Vec<u8>, Error>,
 ) -> Result<Vec<u8>, Error> {
     validate::check(bytes)?;
@@ -36,6 +38,7 @@ pub(crate) fn map_modules(
                 section(ComponentSectionId::Component, &out, &mut before);
                 (parser, out) = (outer, before);
             }
+            Payload::CustomSection(custom) if !keeps(custom.name()) => {}
             _ => out.extend_from_slice(own),
         }
     }

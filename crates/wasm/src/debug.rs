@@ -102,29 +102,15 @@ impl<'a> Keeper<'a> {
         module: &mut Module<'m>,
         warn: &mut dyn FnMut(String),
     ) -> (Vec<Custom<'m>>, Option<&'m [u8]>) {
-        let (options, mut hints) = (self.options, None);
+        let mut hints = None;
         let dwarf = module.customs.extract_if(.., |custom| custom.name.starts_with(".debug_"));
         let dwarf = dwarf.filter(|_| self.keeps_dwarf() || self.maps_dwarf()).collect();
         module.customs.retain(|custom| {
-            let what = match custom.name {
-                "name" => return options.keep_names && !options.strip_debug,
-                hints::SECTION if hints.is_none() => {
-                    hints = Some(custom.data);
-                    return false;
-                }
-                URL_SECTION if options.source_map_url.is_some() => return false,
-                URL_SECTION => "the link to the source map",
-                "external_debug_info" if options.strip_dwarf => return false,
-                "external_debug_info" => "the link to external DWARF",
-                name if name.starts_with("metadata.code.") => &format!("the section `{name}`"),
-                // Binaryen's own annotations name instructions by their offsets too.
-                name if name.starts_with("binaryen.") => &format!("the section `{name}`"),
-                _ => return true,
-            };
-            if !options.strip_debug {
-                warn(format!("dropped {what}, which would not match the optimized code"));
+            if custom.name == hints::SECTION && hints.is_none() {
+                hints = Some(custom.data);
+                return false;
             }
-            false
+            keeps_section(custom.name, self.options, warn)
         });
         (dwarf, hints)
     }
@@ -176,6 +162,28 @@ impl<'a> Keeper<'a> {
             CustomSection { name: URL_SECTION.into(), data: data.into() }.append_to(&mut out.bytes);
         }
     }
+}
+
+/// Whether a custom section of a module or a component stays, if it is not one that is rewritten.
+pub(crate) fn keeps_section(name: &str, options: &Options, warn: &mut dyn FnMut(String)) -> bool {
+    let what = match name {
+        "name" => return options.keep_names && !options.strip_debug,
+        "component-name" => return !options.strip_debug,
+        _ if name.starts_with(".debug_") => return !options.strip_debug && !options.strip_dwarf,
+        URL_SECTION if options.source_map_url.is_some() => return false,
+        URL_SECTION => "the link to the source map",
+        "external_debug_info" if options.strip_dwarf => return false,
+        "external_debug_info" => "the link to external DWARF",
+        // Binaryen's own annotations name instructions by their offsets too.
+        _ if name.starts_with("metadata.code.") || name.starts_with("binaryen.") => {
+            &format!("the section `{name}`")
+        }
+        _ => return true,
+    };
+    if !options.strip_debug {
+        warn(format!("dropped {what}, which would not match the optimized code"));
+    }
+    false
 }
 
 fn dropped(Damage(cause): Damage) -> String {

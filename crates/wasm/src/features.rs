@@ -106,8 +106,14 @@ impl Features {
         rows.fold(ACCEPTED, |left, row| left.difference(row.3))
     }
 
-    /// Validates the optimizer's `output`, which must use none of these.
-    pub(crate) fn check_absent(self, input: &[u8], output: &[u8]) -> Result<(), Error> {
+    /// Validates the optimizer's `output`, which must use none of these. No flag can enable the
+    /// `lowered` ones again.
+    pub(crate) fn check_absent(
+        self,
+        lowered: Features,
+        input: &[u8],
+        output: &[u8],
+    ) -> Result<(), Error> {
         let Err(fault) = validate::check_with(output, self.complement_accepted()) else {
             return Ok(());
         };
@@ -126,7 +132,12 @@ impl Features {
             Features::MEMORY_COPY_FILL => " or --llvm-memory-copy-fill-lowering",
             _ => "",
         };
-        let message = format!("this needs `{name}`, which is disabled; pass --enable-{name}");
+        let (message, lowering) = match lowered.contains(feature) {
+            true => (format!("this needs `{name}`, which a lowering disables"), ""),
+            false => {
+                (format!("this needs `{name}`, which is disabled; pass --enable-{name}"), lowering)
+            }
+        };
         Err(match needs(input, feature) {
             Some(place) => Error::Invalid { offset: place.offset(), message: message + lowering },
             None => Error::Unsupported(message),

@@ -13,7 +13,7 @@ mod uses;
 mod write;
 
 pub(crate) use exposure::{Exposure, reads_table};
-pub(crate) use names::{DebugNames, function_names};
+pub(crate) use names::{DebugNames, function_names, names_for_flags};
 
 use crate::code::{BlockType, Code};
 use crate::debug::Inlinings;
@@ -164,6 +164,8 @@ pub(crate) struct Module<'a> {
     pub customs: Vec<Custom<'a>>,
     /// The input's name section, whether or not it is written.
     pub names: &'a [u8],
+    /// The names of definitions that phial has added. They join the input's names of their kind.
+    pub added_names: ByKind<FxHashMap<u32, String>>,
     pub features: Features,
     /// How many of each kind are imported. They have the lowest indices.
     pub imported: ByKind<u32>,

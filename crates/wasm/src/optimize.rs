@@ -1,10 +1,10 @@
 //! The whole job: read, run the pipeline, write, and validate what was written.
 
-use crate::debug::Keeper;
+use crate::debug::{Keeper, keeps_section};
 use crate::functions::optimize_functions;
 use crate::module::Module;
 use crate::pipeline::Stage;
-use crate::prepare::prepare;
+use crate::prepare::{matcher, prepare};
 use crate::{Error, Options, Report, asyncify, component, lowerings, text};
 use wasmparser::Parser;
 
@@ -39,9 +39,7 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
                 true if options.asyncify.is_some() => {
                     return Err(asyncify::refusal("it takes a core module, not a component"));
                 }
-                true => component::map_modules(binary, |module| {
-                    optimize_module(module, options, false, &mut debug, &mut out)
-                })?,
+                true => optimize_component(binary, options, &mut debug, &mut out)?,
                 false => match optimize_module(binary, options, false, &mut debug, &mut out) {
                     // The passes may have moved a use of a reference past a call that unwinds.
                     Err(Error::Unsupported(_)) if options.asyncify.is_some() => {
@@ -52,8 +50,8 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
             };
             debug.finish(&mut out);
             options.begin("validate", 0);
-            let forbidden = options.forbidden_features();
-            out.report.time("validate", || forbidden.check_absent(binary, &out.bytes))?;
+            let (forbidden, lowered) = (options.forbidden_features(), options.lowerings.removed());
+            out.report.time("validate", || forbidden.check_absent(lowered, binary, &out.bytes))?;
             if !options.report {
                 out.report = Report::default();
             }
@@ -69,6 +67,29 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     }
 }
 
+/// Optimizes each core module of a component, whose own custom sections are treated like theirs.
+fn optimize_component(
+    binary: &[u8],
+    options: &Options,
+    debug: &mut Keeper<'_>,
+    out: &mut Optimized,
+) -> Result<Vec<u8>, Error> {
+    let (is_stripped, mut warnings) = (matcher(&options.strip_sections), Vec::new());
+    let bytes = component::map_modules(
+        binary,
+        |name| !is_stripped(name) && keeps_section(name, options, &mut |it| warnings.push(it)),
+        |module| optimize_module(module, options, false, debug, out),
+    )?;
+    warnings.into_iter().for_each(|warning| add_once(&mut out.warnings, warning));
+    Ok(bytes)
+}
+
+fn add_once(warnings: &mut Vec<String>, warning: String) {
+    if !warnings.contains(&warning) {
+        warnings.push(warning);
+    }
+}
+
 /// Optimizes one core module, adding its warnings and its figures to `out`.
 fn optimize_module(
     binary: &[u8],
@@ -80,11 +101,7 @@ fn optimize_module(
     let mut report = Report::default();
     let mut declarations = Vec::new();
     options.begin("read", 0);
-    let mut warn = |warning: String| {
-        if !out.warnings.contains(&warning) {
-            out.warnings.push(warning);
-        }
-    };
+    let mut warn = |warning| add_once(&mut out.warnings, warning);
     let (mut module, kept, mut asyncify) = report.time("read", || {
         let mut module = Module::read(binary)?;
         prepare(&mut module, options, &mut declarations);

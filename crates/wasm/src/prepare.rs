@@ -2,10 +2,9 @@
 
 use crate::Options;
 use crate::features::SECTION;
-use crate::module::{Module, function_names};
+use crate::module::{Module, names_for_flags};
 use crate::passes::emscripten;
 use phial_ir::IndexKind;
-use rustc_hash::FxHashMap;
 
 /// A pattern in which only `*` is special: no name holds a NUL.
 type Pattern = wildmatch::WildMatchPattern<'*', '\0'>;
@@ -23,7 +22,9 @@ pub(crate) fn prepare<'a>(
     declarations: &'a mut Vec<Vec<u8>>,
 ) {
     if !options.no_inline.is_empty() {
-        mark_no_inline(module, &options.no_inline);
+        let (names, matches) = (names_for_flags(module), matcher(&options.no_inline));
+        module.no_inline =
+            module.defined(IndexKind::Func).filter(|&f| matches(&names[f])).collect();
     }
     if let Some(kind) = options.emscripten {
         emscripten::strip_metadata(module, kind);
@@ -40,15 +41,4 @@ pub(crate) fn prepare<'a>(
     let sections: Vec<_>;
     (*declarations, sections) = edits.filter(|_| !(disabled | added).is_empty()).unzip();
     sections.into_iter().zip(declarations).for_each(|(custom, data)| custom.data = data);
-}
-
-/// A function without a name goes by its index, as in wasm-opt.
-fn mark_no_inline(module: &mut Module<'_>, patterns: &[String]) {
-    let names: FxHashMap<u32, &str> = function_names(module).into_iter().flatten().collect();
-    let matches = matcher(patterns);
-    let is_marked = |&func: &usize| match names.get(&(func as u32)) {
-        Some(name) => matches(name),
-        None => matches(&func.to_string()),
-    };
-    module.no_inline = module.defined(IndexKind::Func).filter(is_marked).collect();
 }

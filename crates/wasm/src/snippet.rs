@@ -3,14 +3,20 @@
 use crate::code::Code;
 use crate::features::Features;
 use crate::module::Module;
-use phial_ir::Type;
+use phial_ir::{IndexKind, Type};
 use wasmparser::{Parser, Payload};
 use wast::parser::{ParseBuffer, parse};
 
 impl Module<'_> {
     /// Defines a function from the text of its locals and instructions, in which the module's
     /// definitions go by their indices.
-    pub fn add_snippet(&mut self, params: &[(&str, Type)], results: &[Type], text: &str) -> u32 {
+    pub fn add_snippet(
+        &mut self,
+        name: &str,
+        params: &[(&str, Type)],
+        results: &[Type],
+        text: &str,
+    ) -> u32 {
         let head: String = params.iter().map(|(name, ty)| format!("(param {name} {ty})")).collect();
         let text = format!("(func {head} {text})");
         let assemble = || parse::<wast::Wat<'_>>(&ParseBuffer::new(&text)?)?.encode();
@@ -23,6 +29,8 @@ impl Module<'_> {
         });
         let params: Vec<Type> = params.iter().map(|&(_, ty)| ty).collect();
         let ty = self.intern_func_type(&params, results);
-        self.add_func(ty, code.expect("a snippet is a function"))
+        let func = self.add_func(ty, code.expect("a snippet is a function"));
+        self.added_names[IndexKind::Func].insert(func, name.into());
+        func
     }
 }

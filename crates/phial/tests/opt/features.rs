@@ -56,6 +56,14 @@ fn a_module_that_needs_a_disabled_feature_is_refused_at_its_use() {
 }
 
 #[test]
+fn no_flag_is_advised_for_what_a_lowering_disables() {
+    let folder = Folder::new();
+    folder.put("in.wat", "(module (func $f) (elem declare func $f))");
+    let error = folder.error("-O0 --llvm-memory-copy-fill-lowering in.wat -o -");
+    assert!(error.ends_with("this needs `bulk-memory`, which a lowering disables"), "{error}");
+}
+
+#[test]
 fn a_use_in_dead_code_is_no_obstacle() {
     assert!(
         !Folder::new().optimized(&module("i32.const 255 i32.extend8_s"), "-mvp").contains("extend")

@@ -102,6 +102,15 @@ fn inlining_can_be_forbidden_by_name_or_skipped() {
 }
 
 #[test]
+fn a_function_without_a_name_goes_by_its_place_after_the_imports() {
+    let folder = Folder::new();
+    let module = r#"(module (import "env" "log" (func))
+      (func (call 0) (call 0)) (func (export "f") (call 1)))"#;
+    assert!(folder.optimized(module, "--no-inline=0").contains("(func (;2;)"));
+    assert!(!folder.optimized(module, "--no-inline=1").contains("(func (;2;)"));
+}
+
+#[test]
 fn a_twin_does_not_smuggle_a_function_past_no_inline() {
     let twins = r#"(module (import "env" "log" (func $log))
       (func $first (call $log)) (func $second (call $log))
@@ -228,6 +237,41 @@ fn each_strip_flag_drops_its_own_section() {
 }
 
 #[test]
+fn a_component_loses_its_own_sections_as_a_module_does() {
+    let own = r#"(@producers (language "c" "1")) (@custom "mine" "")"#;
+    let link = r#"(@custom "sourceMappingURL" "\07old.map")"#;
+    let component = format!("(component $outer (component $inner {own}) {own} {link})");
+    let folder = Folder::new();
+    let counts = |flags| {
+        let text = folder.optimized(&component, flags);
+        ["producers", "$outer", "mine", "old.map", "new.map"].map(|it| text.matches(it).count())
+    };
+    assert_eq!(counts("-O"), [2, 1, 2, 0, 0]);
+    assert_eq!(counts("--strip-producers"), [0, 1, 2, 0, 0]);
+    assert_eq!(counts("--strip-debug -osu new.map"), [2, 0, 2, 0, 1]);
+    assert!(folder.ok("in.wat -o -").1.contains("dropped the link to the source map"));
+}
+
+#[test]
+fn what_asyncify_and_the_lowerings_add_has_names() {
+    let module = r#"(module (import "env" "sleep" (func $sleep)) (memory 1)
+      (global $count (export "count") (mut i32) (i32.const 0))
+      (func $main (export "main") (param i32)
+        (call $sleep) (memory.fill (local.get 0) (local.get 0) (local.get 0)) (call $sleep)))"#;
+    let flags = "-O1 --asyncify --llvm-memory-copy-fill-lowering";
+    let text = Folder::new().optimized(module, flags);
+    assert!(!text.contains("\n  (func (;") && !text.contains("(global (;"), "{text}");
+    for expected in [
+        r#"(export "asyncify_stop_rewind" (func $asyncify_stop_rewind))"#,
+        "global.get $__asyncify_state",
+        "call $__asyncify_restore_site",
+        "call $memory.fill",
+    ] {
+        assert!(text.contains(expected), "{expected}: {text}");
+    }
+}
+
+#[test]
 fn binaryens_annotations_never_go_stale() {
     let folder = Folder::new();
     folder.put("in.wat", r#"(module (@custom "binaryen.removable.if.unused" "\00"))"#);
@@ -281,9 +325,35 @@ fn a_module_and_its_map_are_written_together_or_not_at_all() {
             .starts_with("error: bad.map: ")
     );
     assert!(folder.error("in.wat -o out.wasm -ism absent.map").contains("cannot read absent.map"));
-    folder.failure("in.wat -o out.wasm -osm out.wasm", 2);
+    if cfg!(target_os = "linux") {
+        assert!(folder.error("in.wat -o out.wasm -osm /dev/full").contains("/dev/full"));
+    }
     assert_eq!(folder.get("out.wasm"), b"old");
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 3);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_module_and_a_map_never_replace_each_other_under_any_name() {
+    let folder = Folder::new();
+    folder.ok("in.wat -o out.wasm -osm out.map");
+    let (module, map) = (folder.get("out.wasm"), folder.get("out.map"));
+    for (link, target) in [("link", "out.wasm"), ("dangling", "new.wasm"), ("here", ".")] {
+        std::os::unix::fs::symlink(target, folder.path(link)).unwrap();
+    }
+    for paths in [
+        "-o out.wasm -osm out.wasm",
+        "-o new.wasm -osm ./out.wasm",
+        "-o new.wasm -osm link",
+        "-o new.wasm -osm dangling",
+        "-o new.wasm -osm here/new.wasm",
+        "-o - -osm -",
+        "-o ./out.map -ism out.map",
+    ] {
+        assert!(folder.failure(&format!("out.wasm {paths}"), 2).contains("would overwrite"));
+    }
+    assert_eq!((folder.get("out.wasm"), folder.get("out.map")), (module, map));
+    folder.ok("out.wasm -o link -ism out.map -osm ./out.map");
 }
 
 #[test]

@@ -38,10 +38,12 @@ pub(super) struct Helpers {
 
 impl Helpers {
     pub fn add(module: &mut Module<'_>, runtime: &Runtime) -> Helpers {
-        let (site, mask) = (add_global(module, Type::I32), add_global(module, Type::I64));
+        let site = add_global(module, "__asyncify_site", Type::I32);
+        let mask = add_global(module, "__asyncify_mask", Type::I64);
         let first_func = module.funcs.len() as u32;
-        let mut add = |params: &[_], results: &[_], text: String| {
-            module.add_snippet(params, results, &format!("(local $at {}) {text}", runtime.pointer))
+        let mut add = |name: &str, params: &[_], results: &[_], text: String| {
+            let text = format!("(local $at {}) {text}", runtime.pointer);
+            module.add_snippet(&format!("__asyncify_{name}"), params, results, &text)
         };
         let (word, mut values) = (("$word", Type::I64), Vec::new());
         for (ty, size) in SAVED_TYPES {
@@ -58,10 +60,13 @@ impl Helpers {
             );
             let value = ("$value", ty);
             values.push([
-                Pair { save: add(&[value], &[], push), restore: add(&[], &[ty], pop) },
                 Pair {
-                    save: add(&[word, value], &[word.1], push_if),
-                    restore: add(&[], &[ty], pop_if),
+                    save: add(&format!("save_{ty}"), &[value], &[], push),
+                    restore: add(&format!("restore_{ty}"), &[], &[ty], pop),
+                },
+                Pair {
+                    save: add(&format!("save_live_{ty}"), &[word, value], &[word.1], push_if),
+                    restore: add(&format!("restore_live_{ty}"), &[], &[ty], pop_if),
                 },
             ]);
         }
@@ -79,10 +84,15 @@ impl Helpers {
             runtime.pop(Type::I32, 4)
         );
         let narrow = Pair {
-            save: add(&[word], &[], runtime.push(Type::I32, 4, &packed)),
-            restore: add(&[], &[], unpack(unpacked, 32 - NARROW_MASK as u32)),
+            save: add("save_site", &[word], &[], runtime.push(Type::I32, 4, &packed)),
+            restore: add("restore_site", &[], &[], unpack(unpacked, 32 - NARROW_MASK as u32)),
         };
-        let restore = add(&[], &[], unpack(runtime.pop(Type::I64, 8), 64 - WIDE_MASK as u32));
+        let restore = add(
+            "restore_wide_site",
+            &[],
+            &[],
+            unpack(runtime.pop(Type::I64, 8), 64 - WIDE_MASK as u32),
+        );
         let wide = Pair { save: values[1][0].save, restore };
         Helpers { site, values, narrow, wide, first_func }
     }

@@ -2,7 +2,7 @@
 
 use super::{Asyncify, refusal};
 use crate::Error;
-use crate::module::{Module, function_names};
+use crate::module::{Module, names_for_flags};
 use crate::prepare::matcher;
 use phial_ir::IndexKind;
 use rustc_hash::FxHashMap;
@@ -14,21 +14,6 @@ pub(super) enum Listed {
     Removed,
     /// It is in the add list or the only list.
     Added,
-}
-
-/// The name of each function. As with wasm-opt, one that has none goes by its place among those that
-/// the module defines.
-pub(super) fn names(module: &Module<'_>) -> Vec<String> {
-    let imported = module.imported[IndexKind::Func] as usize;
-    let unnamed = |func: usize| match func.checked_sub(imported) {
-        Some(place) => place.to_string(),
-        None => format!("fimport${func}"),
-    };
-    let mut names: Vec<String> = (0..module.funcs.len()).map(unnamed).collect();
-    for (func, name) in function_names(module).unwrap_or_default() {
-        names.get_mut(func as usize).into_iter().for_each(|slot| *slot = name.into());
-    }
-    names
 }
 
 /// A name as wasm-opt prints it. A list may have either spelling.
@@ -56,7 +41,7 @@ pub(super) fn resolve(
     if !settings.only.is_empty() && settings.add.len() + settings.remove.len() > 0 {
         return Err(refusal("the only list leaves no use for an add list or a remove list"));
     }
-    let (plain, imported) = (names(module), module.imported[IndexKind::Func] as usize);
+    let (plain, imported) = (names_for_flags(module), module.imported[IndexKind::Func] as usize);
     let names: Vec<String> = plain.iter().map(|name| escaped(name)).collect();
     let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
     names.iter().enumerate().for_each(|(func, name)| by_name.entry(name).or_default().push(func));

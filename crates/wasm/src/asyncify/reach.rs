@@ -4,10 +4,10 @@
 //! function that itself calls `asyncify.*` belongs to the program's runtime, and is left as it is.
 
 use super::Asyncify;
-use super::lists::{Listed, names};
+use super::lists::Listed;
 use super::runtime::Control;
 use crate::code::Code;
-use crate::module::{Items, Module};
+use crate::module::{Items, Module, names_for_flags};
 use crate::prepare::matcher;
 use phial_ir::analysis::Groups;
 use phial_ir::{IndexKind, Inst, Op};
@@ -226,7 +226,7 @@ impl<'a> Reach<'a> {
 
     /// A line for each function that may unwind, which says why.
     pub fn explain(&self) -> Vec<String> {
-        let names = names(self.module);
+        let names = names_for_flags(self.module);
         let line = |(name, cause): (&String, &Option<Cause>)| {
             let why = match (*cause)? {
                 Cause::Import => "is an import that can change the state".into(),

@@ -61,10 +61,11 @@ impl Runtime {
         }
         let memory = choose_memory(module, settings)?;
         let pointer = address_type(module.memories[memory as usize].memory64);
-        let (state, data) = (add_global(module, Type::I32), add_global(module, pointer));
+        let (state, data) =
+            (add_global(module, GLOBALS[0], Type::I32), add_global(module, GLOBALS[1], pointer));
         let mut runtime = Runtime { state, data, memory, pointer, controls: Vec::new() };
         for (_, name, sets) in CONTROLS {
-            let func = runtime.add_control(module, sets);
+            let func = runtime.add_control(module, name, sets);
             runtime.controls.push(func);
             export(module, name, IndexKind::Func, func)?;
         }
@@ -74,7 +75,20 @@ impl Runtime {
             }
         }
         runtime.check_imports(module)?;
+        module.exports.extend(runtime.holds());
         Ok(runtime)
+    }
+
+    /// Exports for the time of the passes, which must leave alone what code that is not there yet uses.
+    fn holds(&self) -> [Export<'static>; 3] {
+        use IndexKind::{Global, Memory};
+        [(Global, self.state), (Global, self.data), (Memory, self.memory)]
+            .map(|(kind, index)| Export { name: "", kind, index })
+    }
+
+    /// Takes those exports back. They are still the last, as no pass adds or sorts any.
+    pub fn release(&self, module: &mut Module<'_>) {
+        module.exports.truncate(module.exports.len() - self.holds().len());
     }
 
     /// The text that reads the buffer's position, and that which reads its end.
@@ -84,20 +98,20 @@ impl Runtime {
             .map(|offset| format!("({pointer}.load {memory} offset={offset} (global.get {data}))"))
     }
 
-    fn add_control(&self, module: &mut Module<'_>, sets: Option<u32>) -> u32 {
+    fn add_control(&self, module: &mut Module<'_>, name: &str, sets: Option<u32>) -> u32 {
         let (Runtime { state, data, pointer, .. }, [position, end]) = (self, self.bounds());
         let Some(new) = sets else {
-            return module.add_snippet(&[], &[Type::I32], &format!("global.get {state}"));
+            return module.add_snippet(name, &[], &[Type::I32], &format!("global.get {state}"));
         };
         let text = format!(
             "(global.set {state} (i32.const {new}))
              (if ({pointer}.gt_u {position} {end}) (then unreachable))"
         );
         if new == 0 {
-            return module.add_snippet(&[], &[], &text);
+            return module.add_snippet(name, &[], &[], &text);
         }
         let text = format!("(global.set {data} (local.get $data)) {text}");
-        module.add_snippet(&[("$data", *pointer)], &[], &text)
+        module.add_snippet(name, &[("$data", *pointer)], &[], &text)
     }
 
     fn check_imports(&self, module: &Module<'_>) -> Result<(), Error> {
@@ -168,14 +182,16 @@ fn choose_memory(module: &mut Module<'_>, settings: &Asyncify) -> Result<u32, Er
 }
 
 /// Defines a mutable global of an integer type.
-pub(super) fn add_global(module: &mut Module<'_>, ty: Type) -> u32 {
+pub(super) fn add_global(module: &mut Module<'_>, name: &str, ty: Type) -> u32 {
     let content_type = if ty == Type::I32 { ValType::I32 } else { ValType::I64 };
     let init = Some(Code::of([Instr::Op(Inst::number(ty, 0))]));
-    module.order[IndexKind::Global].push(module.globals.len() as u32);
+    let index = module.globals.len() as u32;
+    module.order[IndexKind::Global].push(index);
+    module.added_names[IndexKind::Global].insert(index, name.into());
     module
         .globals
         .push(Global { ty: GlobalType { content_type, mutable: true, shared: false }, init });
-    module.globals.len() as u32 - 1
+    index
 }
 
 fn export(

@@ -25,7 +25,7 @@ pub(super) fn add(module: &mut Module<'_>, inst: Inst) -> Result<u32, String> {
         Op::MemoryCopy => copy(range("$to", inst.index()), range("$from", inst.second_index())),
         op => return Err(format!("it uses `{op}`, which needs bulk memory too")),
     };
-    Ok(module.add_snippet(&params, &[], &text))
+    Ok(module.add_snippet(&inst.op.to_string(), &params, &[], &text))
 }
 
 /// Leaves out the passive segments, once no instruction names one.

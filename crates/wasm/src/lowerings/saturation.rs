@@ -40,5 +40,5 @@ pub(super) fn add(module: &mut Module<'_>, op: Op) -> u32 {
            (then (return ({convert} (local.get $x)))))
          {rest}"
     );
-    module.add_snippet(&[("$x", float)], &[int], &text)
+    module.add_snippet(&op.to_string(), &[("$x", float)], &[int], &text)
 }

@@ -34,6 +34,21 @@ pub(crate) fn function_names<'a>(module: &Module<'a>) -> Result<Names<'a>> {
     Ok(Vec::new())
 }
 
+/// What a flag calls each function. As with wasm-opt, one that has no name goes by its place among
+/// those that the module defines.
+pub(crate) fn names_for_flags(module: &Module<'_>) -> Vec<String> {
+    let imported = module.imported[IndexKind::Func] as usize;
+    let unnamed = |func: usize| match func.checked_sub(imported) {
+        Some(place) => place.to_string(),
+        None => format!("fimport${func}"),
+    };
+    let mut names: Vec<String> = (0..module.funcs.len()).map(unnamed).collect();
+    for (func, name) in function_names(module).unwrap_or_default() {
+        names.get_mut(func as usize).into_iter().for_each(|slot| *slot = name.into());
+    }
+    names
+}
+
 /// The debug names of the functions, their locals and the globals.
 #[derive(Default)]
 pub(crate) struct DebugNames<'a> {
@@ -77,7 +92,11 @@ pub(super) fn renumbered(
 ) -> Result<NameSection> {
     let map = |kind, names| -> Result<enc::NameMap> {
         let moved = |(index, name)| Some((numbers.find(kind, index)?, name));
-        Ok(encode(read(names)?.into_iter().filter_map(moved).collect()))
+        let added = &module.added_names[kind];
+        // The input may name an index that it does not have.
+        let given = read(names)?.into_iter().filter(|(index, _)| !added.contains_key(index));
+        let added = added.iter().map(|(&index, name)| (index, name.as_str()));
+        Ok(encode(given.chain(added).filter_map(moved).collect()))
     };
     let mut section = NameSection::new();
     for subsection in subsections(data) {
