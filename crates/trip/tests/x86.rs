@@ -38,7 +38,7 @@ fn shape(unit: &Unit, name: &str) -> String {
 
 fn check(names: &[&str], builds: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
-    let rebuilds = vec!["cc -O0".into(), "cc -O1".into()];
+    let rebuilds = vec!["cc -O0".into(), "cc -O2".into()];
     let trip = Trip { folder: folder.path().into(), rebuilds, only: String::new() };
     let sources: Vec<_> = names.iter().map(|name| source(name)).collect();
     let builds: Vec<Build> = builds.iter().map(|&build| build.into()).collect();
@@ -52,7 +52,8 @@ fn instructions_do_what_the_processor_does() {
 
 #[test]
 fn programs_survive_however_they_are_built() {
-    let builds = ["cc -O0", "cc -O2 -s -fstack-protector-strong", "cc -Os -fno-pie -no-pie"];
+    let hardened = "cc -O2 -s -fstack-protector-strong -fstack-clash-protection";
+    let builds = ["cc -O0", hardened, "cc -Os -fno-pie -no-pie", "cc -O1 -rdynamic"];
     check(&["arguments", "frames", "linkage"], &builds);
 }
 
@@ -138,6 +139,18 @@ fn only_what_a_pointer_can_reach_stays_in_memory() {
         _ => None,
     });
     assert_eq!(bodies.flat_map(|body| &body.areas).map(|area| area.size).collect::<Vec<_>>(), [4]);
+}
+
+#[test]
+fn a_flag_in_a_dirty_register_makes_no_result_or_parameter() {
+    let text = r#"__attribute__((noinline)) void idle(int *p) { if (*p) puts("x"); }
+        int main(int n) {
+            idle(&n);
+            __asm__("cmp $1, %0; setg %%dl; and %%edx, %0" : "+r"(n) : : "rdx", "cc");
+            return n;
+        }"#;
+    let unit = x86::read(&compile("-O2 -std=gnu99 -include stdio.h", text)).unwrap();
+    assert_eq!(shape(&unit, "idle"), "[i64] -> []");
 }
 
 #[test]

@@ -87,11 +87,11 @@ impl Entries {
         starts.extend(image.names.iter().filter(|name| name.is_exported).map(|name| name.address));
         starts.extend(image.unwind.iter().map(|entry| entry.range.start));
         // Without unwind tables, a pointer into code may be a case of a jump table.
-        let is_case = |address: u64| image.form == Form::Fixed && !address.is_multiple_of(16);
-        let taken = entries.taken.iter().filter(|&&address| {
-            entries.is_boundary(address)
-                && !(is_case(address) && entries.is_in_table(image, address))
-        });
+        let tables = image.pointers.iter().filter(|p| image.role(*p.0) == Role::Constant);
+        let cases: FxHashSet<u64> =
+            tables.map(|p| *p.1).filter(|&to| !to.is_multiple_of(16)).collect();
+        let is_case = |address: u64| image.form == Form::Fixed && cases.contains(&address);
+        let taken = entries.taken.iter().filter(|&&to| entries.is_boundary(to) && !is_case(to));
         starts.extend(named.iter().chain(taken).filter(|&&address| !is_inside(address)));
         starts.retain(|address| is_code(address) && !entries.cold.contains(address));
         entries.called.extend(crossings.iter().map(|crossing| crossing.to));
@@ -101,11 +101,6 @@ impl Entries {
 
     pub fn is_boundary(&self, address: u64) -> bool {
         self.boundaries.get(&(address / 64)).is_some_and(|bits| bits >> (address % 64) & 1 != 0)
-    }
-
-    fn is_in_table(&self, image: &Image<'_>, address: u64) -> bool {
-        image.unwind_entry(address).is_none()
-            && image.pointers.iter().any(|p| *p.1 == address && image.role(*p.0) == Role::Constant)
     }
 
     fn note(&mut self, image: &Image<'_>, inst: &Instruction) {

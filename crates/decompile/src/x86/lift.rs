@@ -15,7 +15,7 @@ mod x87;
 
 use super::Refusal;
 use super::emit::{self, Emit};
-use super::flow::{Callee, Flow, Step, Transfer};
+use super::flow::{Callee, Flow, Preds, Step, Transfer};
 use super::program::Program;
 use super::registers::{self, ARGUMENTS, RSP};
 use super::site::Site;
@@ -54,6 +54,7 @@ pub(super) struct Draft {
 pub(super) struct Lifter<'a> {
     program: &'a Program<'a>,
     flow: &'a Flow,
+    preds: Preds,
     b: Builder,
     /// The block that each step starts, if it starts one.
     blocks: Vec<Option<Block>>,
@@ -229,6 +230,7 @@ impl<'a> Lifter<'a> {
             place: None,
             flags: Flags::default(),
             has_lanes: flow.steps.iter().any(|step| packed::computes_lanes(&step.inst)),
+            preds: flow.predecessors(),
             pushed: None,
             x87: None,
             sites: Vec::new(),
@@ -241,7 +243,7 @@ impl<'a> Lifter<'a> {
     }
 
     fn steps(&mut self) -> Result<(), Refusal> {
-        let live = flags::live_conditions(self.flow);
+        let live = flags::live_conditions(self.flow, &self.preds);
         self.start_x87()?;
         self.b.jump(self.block(self.flow.entry));
         for (index, step) in self.flow.steps.iter().enumerate() {

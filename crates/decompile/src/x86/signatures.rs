@@ -12,8 +12,9 @@
 mod apply;
 mod evidence;
 mod guess;
+mod shapes;
 
-pub(super) use apply::{Shape, Shapes};
+pub(super) use shapes::{Shape, Shapes};
 
 use super::Refusal;
 use super::demand::{self, Bits};
@@ -42,8 +43,8 @@ struct Node {
     is_taken: bool,
     /// The results that a call through a pointer may get from it.
     offered: Results,
-    /// Whether a caller in the file uses a float from it, and does not just pass that on.
-    gives_float: bool,
+    /// The results that a caller in the file uses, and does not just pass on to the unknown.
+    used: [bool; RESULTS.len()],
     /// Whether it leaves a value of its own in `rdx` on every path.
     sets_second: bool,
 }
@@ -76,7 +77,7 @@ impl<'a> Usage<'a> {
     pub fn infer(program: &'a Program<'a>, functions: &mut [Result<Lifted, Refusal>]) -> Usage<'a> {
         let mut usage = Usage::new(program, functions);
         usage.solve(functions);
-        usage.nodes.iter_mut().for_each(|node| node.gives_float = node.results[2] != 0);
+        usage.nodes.iter_mut().for_each(|node| node.used = node.results.map(|bits| bits != 0));
         guess::guess(&mut usage, functions);
         usage.solve(functions);
         usage
@@ -190,8 +191,8 @@ impl<'a> Usage<'a> {
             params[f[param].imm as usize] = demand[param];
         }
         params[super::registers::VECTOR_COUNT..STACK].fill(0);
-        // A pointer's low byte is read too; without that, this is junk above a byte.
-        if params[CHAIN] & 0xff == 0 {
+        // Less than a whole pointer is a variable that was never set, or junk above a byte.
+        if params[CHAIN] != u64::MAX {
             params[CHAIN] = 0;
         }
         (params, results_by_site(lifted, &demand))

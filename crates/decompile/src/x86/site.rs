@@ -23,6 +23,8 @@ pub(super) struct Site {
     pub words: usize,
     pub sure_words: usize,
     pub most_words: usize,
+    /// How many words there are below the caller's own return address.
+    pub room: usize,
     /// A bit for each register slot that may hold an argument, where nothing says which do.
     pub guessed: u32,
     /// How many of the words on the stack may.
@@ -46,6 +48,7 @@ impl Site {
             words: 0,
             sure_words: 0,
             most_words: 0,
+            room: 0,
             guessed: 0,
             guessed_words: 0,
             counts_vectors: false,

@@ -284,6 +284,10 @@ impl Namer<'_> {
             is_shared |= name.is_exported
                 && !RUNTIME_DATA.contains(&&*name.text)
                 && self.alias(&name.text, symbol, offset);
+            if name.is_exported && object.is_constant {
+                // The writer may give a constant member a definition of its own.
+                self.names.claim(&name.text);
+            }
             if name.address >= end && !RUNTIME_DATA.contains(&&*name.text) {
                 let (size, name) = (name.size as u32, self.names.claim(&name.text));
                 object.labels.push(Label { name, offset: offset as u32, size });

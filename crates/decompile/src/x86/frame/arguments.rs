@@ -62,6 +62,8 @@ pub(super) fn guess_words(program: &Program<'_>, lifted: &mut Lifted, survey: &S
             continue;
         };
         let (bottom, is_tail) = (bottom.div_euclid(8), site.is_tail);
+        lifted.sites[index].room = if is_tail { MAX_WORDS } else { (-1 - bottom).max(0) as usize };
+        let site = &lifted.sites[index];
         if site.is_exact || !(bottom..=bottom + MAX_HOLE).any(|word| written.contains(&word)) {
             continue;
         }
@@ -107,14 +109,25 @@ impl Lifted {
 
 /// Settles the `words` of every function and site.
 pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted, Refusal>]) {
-    // The most that any call seems to pass to each function, and through a pointer.
-    let (mut offered, mut through_pointer) = (vec![None; functions.len()], 0);
-    for site in functions.iter().flatten().flat_map(|lifted| &lifted.sites) {
-        if let Callee::Local(address) = site.callee {
-            let (words, most) = offered[program.index(address)].get_or_insert((0, 0));
-            (*words, *most) = (site.words.max(*words), site.most_words.max(*most));
-        } else if site.callee == Callee::Unknown {
-            through_pointer = site.words.max(through_pointer);
+    // The least that any call seems to pass to each function, and the most that any may.
+    let (mut offered, mut through_pointer) = (vec![None::<(usize, usize)>; functions.len()], 0);
+    for tails in [false, true] {
+        let known = offered.clone();
+        for (caller, lifted) in functions.iter().enumerate() {
+            for site in
+                lifted.iter().flat_map(|lifted| &lifted.sites).filter(|site| site.is_tail == tails)
+            {
+                let own = known[caller].filter(|_| tails).unwrap_or_default();
+                let here = (site.words.max(own.0), site.most_words.max(own.1));
+                match site.callee {
+                    Callee::Local(address) if known[program.index(address)].is_none() => {
+                        let (words, most) = offered[program.index(address)].get_or_insert(here);
+                        (*words, *most) = (here.0.min(*words), here.1.max(*most));
+                    }
+                    Callee::Unknown if !tails => through_pointer = site.words.max(through_pointer),
+                    _ => {}
+                }
+            }
         }
     }
     for (function, offered) in functions.iter_mut().zip(&offered) {
@@ -165,16 +178,17 @@ pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted,
             counts[index] = most.max(counts[index]);
         }
     }
-    let is_sure = |f: &Result<Lifted, _>| f.as_ref().is_ok_and(|lifted| !lifted.is_open_ended());
-    let is_sure: Vec<bool> = functions.iter().map(is_sure).collect();
+    let own = |f: &Result<Lifted, _>| f.as_ref().map_or(0, |lifted| lifted.words);
+    let sure: Vec<usize> = functions.iter().map(own).collect();
     for (index, lifted) in functions.iter_mut().enumerate() {
         let Ok(lifted) = lifted else { continue };
         lifted.words = counts[index];
         for site in &mut lifted.sites {
             let typed = site.typed_words();
             (site.words, site.sure_words) = match decider(site) {
-                Some(callee) if is_sure[callee] => (counts[callee], counts[callee]),
-                Some(callee) => (counts[callee].min(MAX_WORDS).max(site.words), 0),
+                Some(callee) => {
+                    (counts[callee].min(site.room).min(MAX_WORDS), sure[callee].min(site.room))
+                }
                 None if site.is_exact => (typed, typed),
                 None if site.is_tail => (lifted.words, 0),
                 None => (site.words.max(typed), 0),

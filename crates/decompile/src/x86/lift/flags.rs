@@ -6,7 +6,7 @@
 
 use super::{CASE, Lifter, Outcome};
 use crate::x86::emit::Emit;
-use crate::x86::flow::{Flow, Transfer};
+use crate::x86::flow::{Flow, Preds, Transfer};
 use iced_x86::{ConditionCode, Instruction, Mnemonic, RflagsBits};
 use phial_ir::{Op, Type, Value};
 
@@ -76,8 +76,8 @@ pub(super) struct Flags {
 }
 
 /// For each step, a bit for each condition that is read after it before it changes.
-pub(super) fn live_conditions(flow: &Flow) -> Vec<u8> {
-    let (preds, mut live_out) = (flow.predecessors(), vec![0u8; flow.steps.len()]);
+pub(super) fn live_conditions(flow: &Flow, preds: &Preds) -> Vec<u8> {
+    let mut live_out = vec![0u8; flow.steps.len()];
     let single = |flags: u32| {
         FLAGS.iter().filter(|c| c.flags() & flags != 0).fold(0, |set, &c| set | 1 << c as u8)
     };

@@ -23,7 +23,7 @@ impl Lifter<'_> {
     pub(super) fn integer_operation(&mut self) -> Outcome {
         let (mnemonic, bits) = (self.inst.mnemonic(), self.bits(0));
         let result = match mnemonic {
-            iced_x86::Mnemonic::Nop | Endbr64 | Pause | Vzeroupper => return Ok(()),
+            iced_x86::Mnemonic::Nop | Endbr64 | Cld | Pause | Vzeroupper => return Ok(()),
             Prefetchnta | Prefetcht0 | Prefetcht1 | Prefetcht2 | Prefetchw => return Ok(()),
             Mfence | Lfence | Sfence => return self.fence(),
             Xchg if self.is_memory(0) => return self.atomic(),

@@ -48,7 +48,10 @@ impl Lifter<'_> {
                 let byte = self.read_register(Register::AL)?;
                 (self.helper("scan_bytes", &[to, byte, limit]), &[RDI])
             }
-            Cmpsb if inst.has_rep_prefix() && self.number(limit).is_some_and(|limit| limit > 0) => {
+            Cmpsb
+                if inst.has_rep_prefix()
+                    && self.flow.is_never_zero(&self.preds, inst.ip(), Register::RCX) =>
+            {
                 let from = self.get(RSI);
                 let count = self.helper("match_bytes", &[from, to, limit]);
                 let (a, b) = (self.last_byte(from, count)?, self.last_byte(to, count)?);

@@ -177,6 +177,13 @@ pub(super) fn run(f: &mut Function) {
         }
     }
     let Joiner { known, mut after, .. } = joiner;
+    let mut lanes = FxHashMap::default();
+    for (halves, &vector) in known.iter().filter(|(_, vector)| f[**vector].op == Phi) {
+        for (&half, lane) in halves.iter().zip(0..) {
+            let first = lanes.entry(half).or_insert((vector, lane));
+            *first = (vector, lane).min(*first);
+        }
+    }
     for block in f.blocks() {
         let (mut insts, mut early) = (Vec::new(), Vec::new());
         f[block].phis.iter().for_each(|phi| early.extend(after.remove(phi).unwrap_or_default()));
@@ -188,14 +195,7 @@ pub(super) fn run(f: &mut Function) {
         // The halves of a vector phi are read from it, so that no second pair of phis goes round.
         let mut e = Editor::new(f);
         for phi in e.f[block].phis.clone() {
-            let holds = |(halves, &vector): (&[Value; 2], &Value)| {
-                let lane = halves
-                    .iter()
-                    .position(|&half| half == phi)
-                    .filter(|_| e.f[vector].op == Phi)?;
-                Some((vector, lane as u64))
-            };
-            if let Some((vector, lane)) = known.iter().filter_map(holds).min() {
+            if let Some(&(vector, lane)) = lanes.get(&phi) {
                 edits.insert(phi, Some(e.with(I64x2ExtractLane, lane, &[vector])));
             }
         }

@@ -25,6 +25,8 @@ static void farewell(void) { fputs("bye\n", stdout); }
 extern int missing(void) __attribute__((weak));
 
 static int numbers[5] = {5, 3, 9, 1, 7};
+const int primes[6] = {2, 3, 5, 7, 11, 13};
+const char motto[] = "onward";
 static const char *const names[] = {"zero", "one", "two"};
 static struct node { struct node *next; int *number; size_t (*measure)(const char *); } ring[2] = {
     {ring + 1, numbers + 5, strlen}, {ring, numbers, 0}};
@@ -89,6 +91,7 @@ int main(int argc, char **argv, char **environment) {
     qsort(numbers, 5, sizeof *numbers, compare);
     for (int *p = numbers; p != ring[k].next->number; p++) printf("%d ", *p);
     printf("%zu %s %s\n", ring[k - 1].measure(names[k + 1]), colour(k + 1), colour(9 * k));
+    printf("%d %s\n", primes[k + 2], motto + k);
     char *words[] = {"x", "-n", "7", 0};
     errno = 0;
     printf("%c", getopt(3, words, "n:"));
