@@ -284,12 +284,10 @@ impl Namer<'_> {
             is_shared |= name.is_exported
                 && !RUNTIME_DATA.contains(&&*name.text)
                 && self.alias(&name.text, symbol, offset);
-            if name.is_exported && object.is_constant {
-                // The writer may give a constant member a definition of its own.
-                self.names.claim(&name.text);
-            }
             if name.address >= end && !RUNTIME_DATA.contains(&&*name.text) {
-                let (size, name) = (name.size as u32, self.names.claim(&name.text));
+                // The writer may define a label as a symbol, which must not be the exported one.
+                let text = format!("{}{}", name.text, if name.is_exported { "_" } else { "" });
+                let (size, name) = (name.size as u32, self.names.claim(&text));
                 object.labels.push(Label { name, offset: offset as u32, size });
                 end = region.range.start + offset + u64::from(size);
             }
