@@ -13,6 +13,9 @@ use phial_text::{Listing, Procedure, Program};
 use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
 
+/// The most operands that a phi is quoted with.
+const QUOTED_OPERANDS: usize = 16;
+
 /// One transformation of one function. It prints as comments.
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -166,7 +169,13 @@ impl<'a> Account<'a> {
     }
 
     fn statement(&self, value: Value) -> String {
-        let text = self.side(value).and_then(|side| side.statement(value));
+        let text = self.side(value).and_then(|side| match side.f.args(value).len() {
+            // Each operand may have a reason that quotes the phi, which would be quadratic.
+            count if count > QUOTED_OPERANDS && side.f[value].op == Op::Phi => {
+                Some(format!("{} = phi(...)", side.listing.operand(value)))
+            }
+            _ => side.statement(value),
+        });
         text.map_or_else(|| self.name(value), |text| format!("`{text}`"))
     }
 

@@ -87,6 +87,9 @@ pub enum Error {
          and {MAX_INSTRUCTIONS}"
     )]
     TooLarge(usize, usize),
+    /// Some analyses grow with the square of the function.
+    #[error("the function's dominance frontiers or live sets are too large for a page")]
+    TooDense,
 }
 
 /// A function at every step, with its analyses and the reasons for each change.

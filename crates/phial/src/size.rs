@@ -35,7 +35,7 @@ use std::ops::Range;
 /// Brotli's quality for a file or a section, and for a function. The higher one takes milliseconds
 /// to start, and gains little on a few kilobytes.
 const QUALITY: i32 = 9;
-const FUNCTION_QUALITY: i32 = 5;
+const FUNCTION_QUALITY: i32 = 4;
 
 /// What to measure.
 #[derive(Clone, Debug, Default)]

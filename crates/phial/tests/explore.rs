@@ -154,6 +154,17 @@ fn a_function_past_the_limit_is_refused() {
 }
 
 #[test]
+fn a_wide_phi_is_not_quoted_whole_for_each_operand() {
+    let arms: String =
+        (0..300).map(|i| format!("x = a * {i}; if (a == {i}) goto done\n")).collect();
+    let page = page(Exploration::of_text(&format!("{arms}done: return x"), &Options::default()));
+    let reasons: Vec<_> =
+        list(&page.step("adce")["reasons"]).iter().map(|it| it[1].to_string()).collect();
+    assert!(reasons.iter().any(|reason| reason.contains("= phi(...)` uses it")));
+    assert!(reasons.iter().all(|reason| reason.len() < 200));
+}
+
+#[test]
 fn a_name_stays_text_in_html_dot_and_json() {
     let folder = tempfile::tempdir().unwrap();
     let text = format!(r#"(module (func (@name "{HOSTILE}") (export "f") (call 0)))"#);

@@ -1,8 +1,8 @@
 //! The blocks of a frame, and the live ranges of its names.
 
+use super::Error;
 use super::model::{Block, LiveRange};
 use super::rows::Rows;
-use crate::Error;
 use crate::show::{block_liveness, checked_frontiers, reads};
 use phial_ir::analysis::DomTree;
 use phial_ir::{EntityRef, Op, Value};
@@ -12,7 +12,7 @@ use std::collections::HashMap;
 /// `starts` has the position of each block's label among the rows.
 pub(super) fn blocks(listing: &Listing, starts: &[usize]) -> Result<Vec<Block>, Error> {
     let (f, doms) = (listing.function(), DomTree::new(listing.function()));
-    let frontiers = checked_frontiers(listing, &doms)?;
+    let frontiers = checked_frontiers(listing, &doms).or(Err(Error::TooDense))?;
     let block = |(block, &start)| Block {
         start,
         succs: f.succs(block).iter().map(|edge| edge.block.as_u32()).collect(),
@@ -30,7 +30,7 @@ pub(super) fn ranges(
     values: &[Option<Value>],
 ) -> Result<Vec<LiveRange>, Error> {
     let (listing, f) = (rows.listing, rows.listing.function());
-    let live = block_liveness(listing)?.1;
+    let live = block_liveness(listing).or(Err(Error::TooDense))?.1;
     let mut spans: Vec<Vec<[usize; 2]>> = vec![Vec::new(); listing.name_count()];
     let mut add = |name: Name, from: usize, to: usize| match spans[name.index()].last_mut() {
         Some(later) if later[0] == to => later[0] = from,
