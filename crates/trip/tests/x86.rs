@@ -47,7 +47,7 @@ fn check(names: &[&str], builds: &[&str]) {
 
 #[test]
 fn instructions_do_what_the_processor_does() {
-    check(&["instructions", "numbers"], &["cc -O2"]);
+    check(&["instructions", "arithmetic"], &["cc -O2"]);
 }
 
 #[test]
