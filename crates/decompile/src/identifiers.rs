@@ -32,7 +32,8 @@ impl Default for Identifiers {
 impl Identifiers {
     /// Takes the free identifier that is most like `name`.
     pub fn claim(&mut self, name: &str) -> String {
-        let stem = sanitize(name);
+        let stem =
+            sanitize(name) + if is_predefined(name) && !name.ends_with("_1") { "_1" } else { "" };
         let mut name = stem.clone();
         while self.contains(&name) {
             let last = self.taken.entry(stem.clone()).or_insert(1);
@@ -49,6 +50,14 @@ impl Identifiers {
     }
 }
 
+/// Whether a name has the form of a compiler's own macros and types.
+fn is_predefined(name: &str) -> bool {
+    (name.starts_with("__") && name.ends_with("__"))
+        || ["_Float", "_Decimal", "__int128", "__uint128", "__float"]
+            .iter()
+            .any(|it| name.starts_with(it))
+}
+
 /// `name` with one underscore for each run of characters that an identifier cannot hold.
 pub(crate) fn sanitize(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
@@ -63,6 +72,6 @@ pub(crate) fn sanitize(name: &str) -> String {
 #[test]
 fn names_become_distinct_identifiers() {
     let mut names = Identifiers::default();
-    let claimed = ["a::b<*/>", "a_b", "int", "7up", ""].map(|name| names.claim(name));
-    assert_eq!(claimed, ["a_b", "a_b_2", "int_2", "_7up", "_"]);
+    let claimed = ["a::b<*/>", "a_b", "int", "7up", "", "__LINE__"].map(|name| names.claim(name));
+    assert_eq!(claimed, ["a_b", "a_b_2", "int_2", "_7up", "_", "__LINE___1"]);
 }

@@ -26,7 +26,8 @@ pub(crate) fn unit(assembly: Assembly) -> Unit {
         // C has its own idea of what `main` is.
         let is_main = symbol.name == "main";
         let name = names.claim(if is_main { "listing_main" } else { &symbol.name });
-        unit.symbols.push(SymbolData { name, link_name: None, address: None, linkage, definition });
+        let link_name = (name != symbol.name && !is_main).then(|| symbol.name.clone());
+        unit.symbols.push(SymbolData { name, link_name, address: None, linkage, definition });
     }
     unit
 }

@@ -25,3 +25,14 @@ fn the_programs_come_back_the_same() {
     let tally = trip(|trip| programs::run(trip, &sources, &builds, false));
     assert_eq!((tally.same, tally.refused, tally.failed), (2 * sources.len(), 0, 0));
 }
+
+/// Without symbols, nothing says where a string ends and the next begins.
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[test]
+fn the_strings_of_a_stripped_program_keep_their_neighbours() {
+    let source =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../decompile/tests/c/pitfalls/literals.c");
+    let tally =
+        trip(|trip| phial_trip::programs::run(trip, &[source], &["cc -O1 -s".into()], false));
+    assert_eq!(tally.same, 1);
+}

@@ -4,7 +4,7 @@ use super::Program;
 use super::integers::{self, Number};
 use super::members::{Form, Layout, Member};
 use super::place::{Owner, Place};
-use super::strings::{quote, text_at};
+use super::strings::{Literal, quote, text_at};
 use super::syntax::{Binary, Expr, Kind, Unary};
 use super::ty::{Int, Pointee, Ty};
 use crate::unit::Definition;
@@ -94,8 +94,9 @@ impl<'a> Pointers<'a> {
 
     /// The text at a place that is a literal in every use.
     pub fn literal(&self, place: Place) -> Option<Expr> {
-        let start = *self.layout(place.owner).literals.get(&place.offset)?;
-        let whole = self.text(Place { offset: start, ..place })?;
+        let Literal { start, zeros } = *self.layout(place.owner).literals.get(&place.offset)?;
+        let text = text_at(self.program.unit, Place { offset: start, ..place })?;
+        let whole = Expr::atom(Ty::TEXT, quote(&[text, &vec![0; zeros]].concat()));
         Some(Distance::of((place.offset - start).into()).added_to(whole, 1))
     }
 

@@ -29,6 +29,10 @@ pub(super) struct Facts {
     pub is_number: bool,
     /// One is a C string.
     pub is_text: bool,
+    /// One is indexed from its very start.
+    pub is_array: bool,
+    /// One is passed to a function that takes it for several rows.
+    pub has_rows: bool,
     /// One is part of a frame that the function fills in piece by piece.
     pub is_filled: bool,
     /// How many more casts the unsigned type would need than the signed.
@@ -135,6 +139,8 @@ impl Classes {
         facts.is_pointer |= old.is_pointer;
         facts.is_number |= old.is_number;
         facts.is_text |= old.is_text;
+        facts.is_array |= old.is_array;
+        facts.has_rows |= old.has_rows;
         facts.is_filled |= old.is_filled;
         facts.votes = facts.votes.saturating_add(old.votes);
         facts.stride = gcd(facts.stride, old.stride);
@@ -202,6 +208,11 @@ impl Facts {
                 < 4
     }
 
+    /// Whether it is stepped through by more than a character at a time, here or in a callee.
+    pub fn is_table(&self) -> bool {
+        self.has_rows || self.element_size() > 1
+    }
+
     /// Whether both can be the same kind of thing: a number, a string or another pointer.
     fn resembles(&self, other: &Facts) -> bool {
         let differs = |a: &Facts, b: &Facts| {
@@ -227,9 +238,7 @@ impl Facts {
             && self.fields.keys().next_back().is_some_and(|&last| last.max(0) as u64 >= far);
         let is_record =
             is_long && cells.next().is_some_and(|first| cells.any(|cell| cell != first));
-        let is_stream = self.stride == 1
-            && (0..2).all(|at| self.fields.get(&at).is_some_and(|it| it.cell.size() == 1));
-        if is_record && !is_stream { 0 } else { self.stride }
+        if is_record && !self.is_array { 0 } else { self.stride }
     }
 
     /// Whether anything is known of what it points to.

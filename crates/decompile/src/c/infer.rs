@@ -34,16 +34,9 @@ pub(super) struct Usage {
     pub is_passed: bool,
     /// It is compared, indexed or computed with.
     pub is_computed: bool,
-    /// The functions, and the stretches of data, that pass it on, hashed to one bit each.
-    pub passers: u128,
 }
 
 impl Usage {
-    fn pass(&mut self, passer: usize) {
-        self.is_passed = true;
-        self.passers |= 1 << (passer % 127);
-    }
-
     pub fn is_taken(&self) -> bool {
         self.is_passed || self.is_computed
     }
@@ -103,10 +96,7 @@ impl<'a> Inference<'a> {
                 for pointer in &object.pointers {
                     let place =
                         Place { owner: Owner::Symbol(pointer.target), offset: pointer.addend };
-                    // The two ends of a string would be stored side by side.
-                    for near in [pointer.offset, pointer.offset + 16] {
-                        this.usage(place).0.pass(near as usize / 32);
-                    }
+                    this.usage(place).0.is_passed = true;
                 }
             }
         }
@@ -151,7 +141,7 @@ impl<'a> Inference<'a> {
             let class = self.classes.fresh();
             self.classes[class].is_pointer = true;
             let [is_loaded, is_stored, is_passed, is_computed] = [false; 4];
-            Usage { class, direct: None, is_loaded, is_stored, is_passed, is_computed, passers: 0 }
+            Usage { class, direct: None, is_loaded, is_stored, is_passed, is_computed }
         });
         (usage, i64::from(offset - start))
     }
@@ -187,6 +177,8 @@ impl<'a> Inference<'a> {
         self.offsets = offsets;
         for &(outer, inner) in &self.links {
             let classes = &mut self.classes;
+            let is_table = classes[inner].is_table();
+            classes[outer].has_rows |= is_table;
             if classes[inner].is_string() {
                 // All strings have one type, so nothing is gained by joining them.
                 let is_bytes =
@@ -245,6 +237,7 @@ impl<'a> Inference<'a> {
                     classes.unify(field, content);
                 }
                 classes.add_stride(base, stride);
+                classes[base].is_array |= stride != 0 && offset.constant == 0;
                 return Some(());
             }
         };

@@ -7,7 +7,7 @@
 use super::classes::{Class, Classes, Field};
 use super::infer::{Usage, Usages};
 use super::shapes::Shapes;
-use super::strings::text_in;
+use super::strings::{Literal, text_in};
 use super::ty::{Int, Pointee, Ty};
 use crate::unit::Object;
 use rustc_hash::FxHashMap;
@@ -45,15 +45,15 @@ pub(super) struct Layout {
     /// Its one member fills it, and is declared as a variable of its own.
     pub is_plain: bool,
     pub is_thread_local: bool,
-    /// The offsets that are written as string literals, each with where its literal starts.
-    pub literals: FxHashMap<i32, i32>,
+    /// The offsets that are written as string literals.
+    pub literals: FxHashMap<i32, Literal>,
 }
 
 /// Finds the members. A frame is given as an object with no contents.
 pub(super) fn divide(
     object: &Object,
     usages: &Usages,
-    literals: &FxHashMap<i32, i32>,
+    literals: &FxHashMap<i32, Literal>,
     is_frame: bool,
     classes: &mut Classes,
 ) -> Vec<Member<Draft>> {

@@ -74,6 +74,21 @@ impl Procedure {
         declared.flatten().or(self.site(call)).expect("a call has a signature")
     }
 
+    /// Whether a copy of a string would serve as well as an operand of a call.
+    pub fn only_reads(&self, unit: &Unit, call: Value, index: usize) -> bool {
+        let (inst, signature) = (&self.body.function[call], self.signature(unit, call));
+        // A translation may be the message itself, but no caller measures the distance.
+        let translates = inst.op == Op::Call
+            && unit.symbols[Symbol::from_u32(inst.index())].name.ends_with("gettext");
+        let hands_back = signature.params.contains(&Kind::Texts)
+            || signature
+                .results
+                .iter()
+                .any(|kind| matches!(kind, Kind::Chars | Kind::Text | Kind::Plain(Type::I64)));
+        self.argument(unit, call, index) == Some(Kind::Text)
+            && (translates || !hands_back || signature.variadic.is_some())
+    }
+
     /// What is known of an operand of a call; nothing of an indirect call's target.
     pub fn argument(&self, unit: &Unit, call: Value, index: usize) -> Option<Kind> {
         let (f, signature) = (&self.body.function, self.signature(unit, call));
@@ -128,7 +143,7 @@ impl<'a> Program<'a> {
             let Definition::Object(object) = &declared.definition else { continue };
             let imported =
                 is_imported(declared.linkage).then(|| stand_in(object, &objects[symbol]));
-            let literals = strings::literals(object, &objects[symbol]);
+            let literals = strings::literals(object, &objects[symbol], &classes);
             let drafts = members::divide(
                 imported.as_ref().unwrap_or(object),
                 &objects[symbol],

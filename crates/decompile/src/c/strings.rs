@@ -1,9 +1,10 @@
 //! Decides which addresses in constant data are written as string literals.
 //!
 //! A literal is a copy, cut off from the bytes around it. That is harmless for a parameter that is
-//! known to be a C string. Anywhere else the text must look like a whole object: nothing else that
+//! known to be a C string, if no pointer into it comes back. Anywhere else the text must look like a whole object: nothing else that
 //! the program names lies in it, follows it unnamed, or could end where it starts.
 
+use super::classes::Classes;
 use super::infer::{Usage, Usages};
 use super::place::{Owner, Place};
 use crate::unit::{Definition, Object, Unit};
@@ -12,7 +13,8 @@ use std::fmt::Write;
 
 /// The longest literal. Every address in a text is checked against it, so this bounds the time.
 const MAX_LENGTH: usize = 1 << 16;
-/// Zeros after a text that is this long are taken for padding.
+/// gcc aligns the strings that are this long, so the few zeros after one are padding.
+const ALIGNED_LENGTH: usize = 30;
 const ALIGNMENT: usize = 8;
 
 /// The text that starts at an unnamed byte of a constant object, without its terminator.
@@ -41,10 +43,21 @@ pub(super) fn is_text(byte: u8) -> bool {
     byte >= b' ' || matches!(byte, 7..=13 | 27)
 }
 
-/// The offsets in an object that are literals wherever they are used, each with the start of its
-/// literal. A linker makes one string the tail of another, but a pointer into a string looks the
-/// same; so where one function may hold both, the tail is written as part of the whole.
-pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashMap<i32, i32> {
+/// The string literal that an address lies in.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Literal {
+    pub start: i32,
+    /// How many zeros follow its terminator and may belong to it.
+    pub zeros: usize,
+}
+
+/// The offsets in an object that are literals wherever they are used. A linker makes one string the
+/// tail of another, but a pointer into a string looks the same; so a tail is part of its whole.
+pub(super) fn literals(
+    object: &Object,
+    usages: &Usages,
+    classes: &Classes,
+) -> FxHashMap<i32, Literal> {
     // A tail that is only read as a string of its own is no part of this question.
     let is_used = |(_, usage): &(&i32, &Usage)| usage.is_taken() || usage.direct.is_some();
     let mut used = usages.iter().filter(is_used).peekable();
@@ -59,8 +72,9 @@ pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashMap<i32, i32> 
         let next = usages.range(end..).next().map_or(object.size, |(&next, _)| next as u32);
         let next = next.min(object.next_label(end as u32)).clamp(end as u32, object.size);
         let mut gap = (end as usize..next as usize).map(|at| object.bytes.get(at).unwrap_or(&0));
-        let is_whole = gap.len() == 0
-            || (text.len() >= ALIGNMENT && gap.len() < 4 * ALIGNMENT && gap.all(|&byte| byte == 0));
+        let is_padded = text.len() >= ALIGNED_LENGTH && gap.len() < ALIGNMENT;
+        let zeros = if is_padded { 0 } else { gap.len() };
+        let is_whole = gap.len() < ALIGNMENT && gap.all(|&byte| byte == 0);
         // Something that is named in between ends the table.
         let may_end_table = table.take().is_some_and(|table| match object.label_at(table as u32) {
             Some(label) => label.offset + label.size == start as u32,
@@ -69,14 +83,11 @@ pub(super) fn literals(object: &Object, usages: &Usages) -> FxHashMap<i32, i32> 
         let parts = usages.range(start..end).filter(is_used);
         if is_whole
             && !may_end_table
-            && parts.clone().all(|(_, it)| !it.is_computed && it.direct.is_none())
+            && parts.clone().all(|(_, it)| {
+                !it.is_computed && it.direct.is_none() && !classes[it.class].is_table()
+            })
         {
-            for (&offset, part) in parts.clone() {
-                let is_shared = parts
-                    .clone()
-                    .any(|(&at, other)| at != offset && other.passers & part.passers != 0);
-                found.insert(offset, if is_shared { start } else { offset });
-            }
+            found.extend(parts.map(|(&offset, _)| (offset, Literal { start, zeros })));
         }
     }
     found

@@ -149,3 +149,14 @@ fn the_views_take_a_function_of_an_elf_file() {
     let (status, _, said) = phial(folder.path(), "decompile cut.o");
     assert!(status == 1 && said.contains("cut.o: this ELF file is cut or damaged"), "{said}");
 }
+
+#[test]
+fn the_input_is_never_replaced() {
+    let (folder, listing) = (tempfile::tempdir().unwrap(), "MOV R1, memory\nMOV total, R1\nRET\n");
+    std::fs::write(folder.path().join("a.asm"), listing).unwrap();
+    let (status, _, said) = phial(folder.path(), "decompile a.asm -o ./a.asm");
+    assert!(status == 1 && said.contains("would replace the input"), "{said}");
+    assert_eq!(std::fs::read_to_string(folder.path().join("a.asm")).unwrap(), listing);
+    // The writer has its own use for this name, but the linker must still see it.
+    assert!(phial(folder.path(), "decompile a.asm").1.contains(r#"memory_2 __asm__("memory")"#));
+}

@@ -8,7 +8,7 @@ use crate::c::sum::Sum;
 use crate::c::syntax::{Binary, Expr, Kind, Notation};
 use crate::c::ty::{Int, Ty};
 use crate::runtime;
-use crate::unit::{self, Symbol};
+use crate::unit::Symbol;
 use phial_ir::Op::*;
 use phial_ir::{Imm, Type, Value};
 
@@ -54,7 +54,7 @@ impl Translator<'_> {
         };
         let mut written = Vec::with_capacity(args.len());
         for (i, &arg) in args.iter().enumerate() {
-            let is_text = self.procedure.argument(program.unit, call, i) == Some(unit::Kind::Text);
+            let is_text = self.procedure.only_reads(program.unit, call, i);
             let text = place_of(self.f, arg)
                 .filter(|_| is_text)
                 .and_then(|place| self.pointers.text(place));

@@ -73,14 +73,14 @@ impl Gatherer<'_, '_> {
             f.args(user).iter().enumerate().filter_map(|(i, &a)| Some((i, place_of(f, a)?)))
         {
             let is_text = matches!(op, Call | CallIndirect)
-                && self.procedure.argument(self.all.unit, user, i) == Some(Kind::Text);
+                && self.procedure.only_reads(self.all.unit, user, i);
             let is_constant = text_at(self.all.unit, place).is_some();
-            let (function, usage) = (self.all.frames.len(), self.all.usage(place).0);
+            let usage = self.all.usage(place).0;
             match op {
                 _ if is_text && is_constant => {}
-                Call | CallIndirect | Return | Phi | Select => usage.pass(function),
+                Call | CallIndirect | Return | Phi | Select => usage.is_passed = true,
                 _ if Ty::accessed(op).is_some() && i == 0 => {}
-                _ if Ty::accessed(op).is_some() => usage.pass(function),
+                _ if Ty::accessed(op).is_some() => usage.is_passed = true,
                 _ => usage.is_computed = true,
             }
         }

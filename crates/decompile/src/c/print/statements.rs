@@ -75,14 +75,7 @@ impl Printer {
     fn body(&mut self, body: &[Stmt], depth: usize) {
         match body {
             [] => self.text.push_str(" {}"),
-            [
-                only @ (Stmt::Expr(_)
-                | Stmt::Halt(_)
-                | Stmt::Return(_)
-                | Stmt::Goto(_)
-                | Stmt::Break
-                | Stmt::Continue),
-            ] => {
+            [only] if is_simple(only) => {
                 self.text.push('\n');
                 self.indent(depth + 1);
                 self.stmt(only, depth + 1);
@@ -96,6 +89,18 @@ impl Printer {
             Stmt::If(test, then, otherwise) if otherwise.is_empty() => {
                 self.head("if", test);
                 self.body(then, depth);
+            }
+            Stmt::If(test, then, otherwise)
+                if [then, otherwise]
+                    .iter()
+                    .all(|arm| matches!(&arm[..], [only] if is_simple(only))) =>
+            {
+                self.head("if", test);
+                self.body(then, depth);
+                self.text.push('\n');
+                self.indent(depth);
+                self.text.push_str("else");
+                self.body(otherwise, depth);
             }
             Stmt::If(..) => {
                 let mut rest = std::slice::from_ref(stmt);
@@ -170,4 +175,10 @@ impl Printer {
         }
         self.body(&it.body, depth);
     }
+}
+
+/// Whether a statement needs no braces around it, even before an `else`.
+fn is_simple(stmt: &Stmt) -> bool {
+    use Stmt::*;
+    matches!(stmt, Expr(_) | Halt(_) | Return(_) | Goto(_) | Break | Continue)
 }
