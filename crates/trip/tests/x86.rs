@@ -55,6 +55,7 @@ fn programs_survive_however_they_are_built() {
     let hardened = "cc -O2 -s -fstack-protector-strong -fstack-clash-protection";
     let builds = ["cc -O0", hardened, "cc -Os -fno-pie -no-pie", "cc -O1 -rdynamic"];
     check(&["arguments", "frames", "linkage"], &builds);
+    check(&["linkage"], &["cc -O2 -c", "cc -O0 -c -fno-pie"]);
 }
 
 const LIBRARY: &str = "

@@ -4,7 +4,7 @@ mod steps;
 
 pub(super) use steps::Map;
 
-use super::image::{Form, Role};
+use super::image::Role;
 use super::jump_tables::{self, JumpTable};
 use super::{Refusal, registers};
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, Register};
@@ -113,7 +113,7 @@ impl Flow {
 
     /// A jump that later turned out to have other sources than its table goes by its address.
     fn recheck_tables(&mut self, map: Map<'_>) {
-        if self.tables.is_empty() || map.image.form != Form::Fixed {
+        if self.tables.is_empty() {
             return;
         }
         let (preds, labels) = (self.predecessors(), self.labels(map));

@@ -14,7 +14,14 @@ impl<'a> Elf<'a> {
     pub(super) fn relocatable(&self) -> Result<Image<'a>, Error> {
         let mut image = Image::new(Form::Relocatable, 0, BASE);
         let mut loaded = self.loaded()?;
-        loaded.sort_by_key(|(_, section)| (section.role, section.bytes.is_empty()));
+        // `.init_array.00101` has priority 101, and plain `.init_array` comes last.
+        let priority = |index| {
+            let name = self.sections.section_name(LE, self.sections.section(index).ok()?).ok()?;
+            str::from_utf8(name).ok()?.split_once("_array.")?.1.parse::<u32>().ok()
+        };
+        loaded.sort_by_key(|(index, section)| {
+            (section.role, section.bytes.is_empty(), priority(*index).unwrap_or(u32::MAX))
+        });
         for (index, _) in loaded.iter().filter(|(_, section)| section.role.is_data()) {
             // The linker gathers such a section from every file, between symbols that it defines.
             let name = self.sections.section_name(LE, self.sections.section(*index)?)?;
