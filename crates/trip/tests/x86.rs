@@ -165,6 +165,26 @@ fn floats_are_compared_once() {
 }
 
 #[test]
+fn a_base_address_between_sections_keeps_its_distance_to_each() {
+    check(&["biased"], &["cc -O2 -fno-pie -no-pie"]);
+}
+
+#[test]
+fn what_the_linker_and_the_compiler_must_know_is_kept() {
+    let text = r#"__attribute__((weak)) int hook(void) { return 1; }
+        int fé(void) { return 2; } int other(void) __attribute__((alias("fé")));
+        void *memset(void *to, int byte, unsigned long n) { for (char *p = to; n--;) *p++ = byte; return to; }
+        volatile int is_done; int counts[16];
+        void spin(int n) { while (!is_done) counts[n++ & 15]++; }"#;
+    let c = c_of(&compile("-O1 -ffreestanding -c", text));
+    for part in ["#pragma weak hook", r#".set \""#, "no-tree-loop-distribute", "  reread_memory();"]
+    {
+        assert!(c.contains(part), "{part} is not in:\n{c}");
+    }
+    assert!(!compile("-O2 -c", &c).is_empty());
+}
+
+#[test]
 fn what_cannot_be_exact_is_refused_with_its_reason() {
     let text = "long double wide(long double x) { return x + 1; }
         long kernel(long n) { __asm__ volatile(\"syscall\" : \"+a\"(n)); return n; }

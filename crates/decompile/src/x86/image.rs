@@ -122,6 +122,8 @@ pub(super) struct Image<'a> {
     pub thread_offsets: FxHashMap<u64, u64>,
     /// What `__tls_get_addr` makes of each of its possible arguments.
     pub thread_pairs: FxHashMap<u64, u64>,
+    /// The names that an object file defines and lets another override.
+    pub weak: Vec<String>,
     /// The address that `%fs` stands for, or 0 if offsets from it are addresses already.
     pub thread_pointer: u64,
     /// The fields of instructions that a relocation fills with an absolute address.
@@ -145,6 +147,7 @@ impl<'a> Image<'a> {
             opaque: FxHashSet::default(),
             thread_offsets: FxHashMap::default(),
             thread_pairs: FxHashMap::default(),
+            weak: Vec::new(),
             thread_pointer: 0,
             absolute: BTreeMap::new(),
             moved: BTreeMap::new(),
@@ -186,6 +189,28 @@ impl<'a> Image<'a> {
             self.regions.push(Region { range, name: name.into(), kind });
         }
         self.regions.sort_by_key(|region| region.range.start);
+    }
+
+    /// Makes one region of all the stretches of a linked file, at their own distances. Says whether
+    /// there were several. Nothing in it then counts as constant, so no string is a literal.
+    pub fn join_stretches(&mut self) -> bool {
+        let is_stretch = |region: &&Region| matches!(region.kind, RegionKind::Data { role, is_exported: false, .. } if role != Role::ThreadLocal);
+        let count = self.regions.iter().take_while(is_stretch).count();
+        let [first, .., last] = &self.regions[..count] else { return false };
+        let align =
+            self.sections.iter().filter(|s| s.role.is_data()).map(|s| s.align).max().unwrap_or(1);
+        let range = first.range.start / align * align..last.range.end;
+        if self.form == Form::Relocatable || range.end - range.start > elf::MAX_SIZE {
+            return false;
+        }
+        let kind = RegionKind::Data {
+            role: Role::Writable,
+            source: range.start,
+            align,
+            is_exported: false,
+        };
+        self.regions.splice(..count, [Region { range, name: "data".into(), kind }]);
+        true
     }
 
     /// Whether no other file calls this one's functions but through what it hands out.

@@ -25,7 +25,7 @@ pub(crate) fn machine_function(
     bytes: &[u8],
     wanted: &str,
 ) -> Result<MachineFunction, crate::Error> {
-    analyse(bytes, |program, functions, shapes| {
+    analyse(&super::image::Image::read(bytes)?, |program, functions, shapes| {
         let name = |&address: &u64| symbols::function_name(program, address);
         let mut names: Vec<String> = program.functions.iter().map(name).collect();
         let index = names.iter().position(|name| name == wanted);
@@ -41,7 +41,7 @@ pub(crate) fn machine_function(
         list(program, index, names, shapes.of(index), &calls.collect()).map_err(|refusal| {
             crate::Error::NoSuchFunction(format!("`{wanted}` cannot be translated: {refusal}"))
         })
-    })?
+    })
 }
 
 fn list(

@@ -39,6 +39,13 @@ const CALLBACK: &str = "\
 #endif
 ";
 
+/// gcc would make the loop of a file's own `memset` a call of `memset`.
+const OWN_LOOPS: &str = "\
+#ifndef __clang__
+#pragma GCC optimize \"no-tree-loop-distribute-patterns\"
+#endif
+";
+
 /// The C runtime's data, which is not worth a name.
 const RUNTIME_DATA: [&str; 3] = ["_IO_stdin_used", "completed.0", "__dso_handle"];
 
@@ -58,10 +65,12 @@ pub(super) fn function_name(program: &Program<'_>, address: u64) -> String {
     }
 }
 
-/// Whether the assembler takes `name` as it is.
+/// Whether the assembler takes `name` between quotes.
 fn is_plain(name: &str) -> bool {
     !name.is_empty()
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte) || !byte.is_ascii())
 }
 
 pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>) -> Unit {
@@ -127,6 +136,7 @@ pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>)
             definition,
         });
     }
+    namer.weaken();
     namer.list(Role::Constructors, Linkage::Constructor, "init_array");
     namer.list(Role::Destructors, Linkage::Destructor, "fini_array");
     namer.unit
@@ -166,12 +176,30 @@ impl Namer<'_> {
         };
         // Compilers take a function with a library's name for that library's.
         let is_known = !is_exported && libc::prototype(&wanted).is_some();
+        if is_exported
+            && wanted != "main"
+            && libc::prototype(&wanted).is_some()
+            && !self.unit.prologue.contains(OWN_LOOPS)
+        {
+            self.unit.prologue.push_str(OWN_LOOPS);
+        }
         let name = self.names.claim(&if is_known { format!("{wanted}_") } else { wanted.clone() });
         let link_name = (is_exported && name != wanted).then(|| wanted.clone());
         for alias in exports.into_iter().filter(|&alias| alias != wanted) {
             self.alias(alias, &wanted, 0);
         }
         SymbolData { name, link_name, address: Some(address), linkage, definition }
+    }
+
+    /// Keeps the definitions weak that another file may override.
+    fn weaken(&mut self) {
+        let weak: FxHashSet<&String> = self.program.map.image.weak.iter().collect();
+        let exports = self.unit.symbols.values().filter(|data| data.linkage == Linkage::Exported);
+        for data in
+            exports.filter(|data| weak.contains(data.link_name.as_ref().unwrap_or(&data.name)))
+        {
+            let _ = writeln!(self.unit.prologue, "#pragma weak {}", data.name);
+        }
     }
 
     /// The functions in the arrays of constructors or of destructors, in order.
@@ -204,10 +232,15 @@ impl Namer<'_> {
     /// Exports a second name for a place in `symbol`.
     fn alias(&mut self, alias: &str, symbol: &str, offset: u64) -> bool {
         let is_possible = is_plain(alias) && is_plain(symbol);
+        let binding = if self.program.map.image.weak.iter().any(|weak| weak == alias) {
+            ".weak"
+        } else {
+            ".globl"
+        };
         if is_possible {
             let _ = writeln!(
                 self.unit.epilogue,
-                "__asm__(\".globl {alias}; .set {alias}, {symbol} + {offset}\");"
+                r#"__asm__("{binding} \"{alias}\"; .set \"{alias}\", \"{symbol}\" + {offset}");"#
             );
         }
         is_possible
@@ -235,7 +268,12 @@ impl Namer<'_> {
     fn object(&self, region: &Region, role: Role, source: u64, align: u64) -> Object {
         let (image, size) = (self.program.map.image, region.range.end - region.range.start);
         let mut bytes = Vec::new();
-        for section in image.sections.iter().filter(|section| section.role == role) {
+        let is_local = |role: Role| role == Role::ThreadLocal;
+        for section in image
+            .sections
+            .iter()
+            .filter(|it| it.role.is_data() && is_local(it.role) == is_local(role))
+        {
             let start = section.range.start.max(source);
             let part =
                 image.bytes(start).iter().take((source + size).saturating_sub(start) as usize);

@@ -22,12 +22,16 @@ pub(super) fn add_barriers(program: &Program<'_>, f: &mut Function) {
         (is_plain && matches!(address.op, Op::Address | Op::Frame))
             .then_some((address.op, address.imm))
     };
-    let mut written = FxHashMap::<_, FxHashSet<_>>::default();
+    let (mut written, mut calling) =
+        (FxHashMap::<_, FxHashSet<_>>::default(), FxHashSet::default());
     for write in
         in_order(f).into_iter().filter(|&value| f[value].effects.contains(Effects::WRITE_MEMORY))
     {
         let around =
             std::iter::successors(loops.innermost(homes[write]), |&header| loops.parent(header));
+        if phial_passes::access_size(f[write].op).is_none() {
+            calling.extend(around.clone().take(MAX_VALUES));
+        }
         around
             .take(MAX_VALUES)
             .for_each(|header| _ = written.entry(header).or_default().insert(place(write)));
@@ -37,7 +41,8 @@ pub(super) fn add_barriers(program: &Program<'_>, f: &mut Function) {
         let written = written.get(&header);
         let is_changed = |place| written.is_some_and(|written| written.contains(&place));
         let leaves = f.succs(block).iter().any(|edge| !loops.contains(header, edge.block));
-        (leaves && !is_changed(None)).then_some(())?;
+        // A store to an unknown place may be the change, but hardly that of a variable with a name.
+        (leaves && !calling.contains(&header)).then_some(())?;
         let (mut pending, mut reads) = (vec![f.terminator(block)], false);
         for _ in 0..MAX_VALUES {
             let Some(value) = pending.pop() else { return reads.then_some(header) };

@@ -101,6 +101,11 @@ impl<'a> Image<'a> {
             return Err(Error::Unsupported("it has over 1 GiB of data".into()));
         }
         image.names.sort_by_key(|name| (name.address, !name.is_exported, name.size == 0));
+        if image.form == Form::Relocatable {
+            let weak =
+                Elf::rows(&file.symbols)?.into_iter().filter(|it| it.is_weak && !it.is_undefined);
+            image.weak = weak.map(|symbol| symbol.name).collect();
+        }
         image.unwind = unwind::entries(&image)?;
         Ok(image)
     }
