@@ -54,7 +54,7 @@ fn instructions_do_what_the_processor_does() {
 fn programs_survive_however_they_are_built() {
     let hardened = "cc -O2 -s -fstack-protector-strong -fstack-clash-protection";
     let builds = ["cc -O0", hardened, "cc -Os -fno-pie -no-pie", "cc -O1 -rdynamic"];
-    check(&["arguments", "frames", "linkage"], &builds);
+    check(&["arguments", "callbacks", "frames", "linkage"], &builds);
     check(&["linkage"], &["cc -O2 -c", "cc -O0 -c -fno-pie"]);
 }
 

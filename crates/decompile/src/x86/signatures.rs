@@ -78,6 +78,17 @@ impl<'a> Usage<'a> {
         let mut usage = Usage::new(program, functions);
         usage.solve(functions);
         usage.nodes.iter_mut().for_each(|node| node.used = node.results.map(|bits| bits != 0));
+        functions.par_iter_mut().enumerate().for_each(|(index, function)| {
+            let Ok(lifted) = function else { return };
+            if lifted.sites.iter().any(|site| site.callee == Callee::Unknown) {
+                let read = results_by_site(lifted, &usage.demand(index, lifted));
+                lifted
+                    .sites
+                    .iter_mut()
+                    .zip(read)
+                    .for_each(|(site, read)| site.used = read.map(|bits| bits != 0));
+            }
+        });
         guess::guess(&mut usage, functions);
         usage.solve(functions);
         usage

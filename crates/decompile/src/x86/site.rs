@@ -5,7 +5,7 @@ use super::flow::Callee;
 use super::image::Role;
 use super::libc::{self, Rest};
 use super::program::Program;
-use super::registers::{FLOATS, INTEGERS, STACK};
+use super::registers::{FLOATS, INTEGERS, RESULTS, STACK};
 use crate::unit::Kind;
 use phial_ir::{Function, Op, Value};
 
@@ -31,6 +31,8 @@ pub(super) struct Site {
     pub guessed_words: usize,
     /// Whether it says how many vector registers it fills.
     pub counts_vectors: bool,
+    /// The results that are used, and not just passed on to the unknown.
+    pub used: [bool; RESULTS.len()],
 }
 
 impl Site {
@@ -52,6 +54,7 @@ impl Site {
             guessed: 0,
             guessed_words: 0,
             counts_vectors: false,
+            used: [false; RESULTS.len()],
         }
     }
 

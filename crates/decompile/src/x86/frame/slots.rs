@@ -121,7 +121,15 @@ pub(super) fn promote(
                     cluster(bytes.start).write(e, bytes, stored);
                     Edit::Remove
                 }
-                Home::Variables(_) => Edit::Replace(cluster(bytes.start).read(e, bytes)),
+                Home::Variables(_) => {
+                    let loaded = cluster(bytes.start).read(e, bytes);
+                    if e.f[value].var.is_none() {
+                        return Edit::Replace(loaded);
+                    }
+                    // A load into a register shows that something wants it there.
+                    e.f.replace(value, Inst::new(Op::Copy, e.ty(loaded), 0), &[loaded]);
+                    Edit::Keep
+                }
             };
         }
         let is_root = survey.spots.get(value.index()) == Some(&Spot::At(value, 0));

@@ -114,6 +114,11 @@ impl Lifter<'_> {
             Movd | Movq | Movss | Movsd | Movlps | Movlpd => {
                 let bits = if matches!(mnemonic, Movd | Movss) { 32 } else { 64 };
                 let value = self.read_low(1, integer_type(bits))?;
+                let value = if is_between_registers && bits == 64 {
+                    self.with(Op::Copy, 0, &[value])
+                } else {
+                    value
+                };
                 let merges = is_between_registers && matches!(mnemonic, Movss | Movsd);
                 if !self.inst.op0_register().is_xmm() {
                     self.write(0, value)

@@ -27,6 +27,21 @@ impl Shapes<'_> {
             return Err(Refusal::new(lifted.entry, "its result may be in any of three registers"));
         }
         let (calls, demand) = (self.of_calls(index, &lifted), self.usage.demand(index, &lifted));
+        for ((site, shape), wanted) in
+            lifted.sites.iter().zip(&calls).zip(super::results_by_site(&lifted, &demand))
+        {
+            let is_needed = |result: usize| {
+                wanted[result] != 0 && (site.used[result] || !site.used.contains(&true))
+            };
+            let is_lost =
+                |result: usize| is_needed(result) && shape.results.iter().all(|r| r.0 != result);
+            if site.callee == Callee::Unknown && (0..HIGH_RESULT).any(is_lost) {
+                return Err(Refusal::new(
+                    site.address,
+                    "a call's result may be in any of three registers",
+                ));
+            }
+        }
         if reads_saved_register(&lifted.f, &demand) {
             return Err(Refusal::new(
                 lifted.entry,

@@ -25,6 +25,8 @@ pub(super) mod trait_ {
     pub const GIVEN: u8 = 32;
     /// Nothing uses it here.
     pub const SPARE: u8 = 64;
+    /// An instruction wrote it.
+    pub const WRITTEN: u8 = 128;
 }
 use trait_::*;
 
@@ -164,6 +166,7 @@ impl Evidence {
                         I64Or | I64Xor | Select => (of(0) | of(1)) & WIDE,
                         _ => WIDE,
                     } | if !self.is_used[value] && is_deliberate(f, value) { SPARE } else { 0 };
+                let found = found | if is_deliberate(f, value) { WRITTEN } else { 0 };
                 changed |= found & !traits[value] != 0;
                 traits[value] |= found;
             }

@@ -13,14 +13,17 @@ use crate::x86::frame::Lifted;
 use crate::x86::libc::Rest;
 use crate::x86::registers::{CHAIN, FLOATS, HIGH_HALVES, INTEGERS, RESULTS, STACK, VECTOR_COUNT};
 use crate::x86::site::{self, Site};
+use phial_ir::analysis::lanes;
 use phial_ir::{Inst, Op, Table, Type, Value};
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// The positions in [`RESULTS`].
 const INTEGER: usize = 0;
 const SECOND_INTEGER: usize = 1;
 const FLOAT: usize = 2;
+const SECOND_FLOAT: usize = 3;
 
 /// What is known of the registers at the ends of a function.
 #[derive(Clone, Default)]
@@ -44,21 +47,34 @@ pub(super) fn guess(usage: &mut Usage<'_>, functions: &mut [Result<Lifted, Refus
     let evidence = functions.par_iter().map(gather).collect();
     let mut guesser =
         Guesser { usage, functions, evidence, ends: vec![Ends::default(); functions.len()] };
+    // Junk never goes away, so no result may be judged before all the signs for it have arrived.
+    guesser.spread();
+    for ends in &mut guesser.ends {
+        *ends = Ends {
+            results: ends.results.map(|traits| traits & (GIVEN | UNSURE)),
+            ..Ends::default()
+        };
+    }
     guesser.spread();
     let indices = || (0..functions.len()).into_par_iter();
     let mut calls: Vec<_> = indices().map(|index| guesser.calls(index)).collect();
     guesser.trust_formats(&mut calls);
+    guesser.share_arities(&mut calls);
     let results: Vec<_> = indices().map(|index| guesser.results(index)).collect();
-    let junk: Vec<_> = indices().map(|index| guesser.junk_results(index)).collect();
+    let junk: Vec<_> = indices().map(|index| guesser.junk_results(index, &calls[index])).collect();
     for (function, picks) in functions.iter_mut().zip(junk) {
         let Ok(lifted) = function else { continue };
         picks.into_iter().for_each(|pick| lifted.f.replace(pick, Inst::number(Type::I64, 0), &[]));
     }
+    let through_pointer = usage.nodes[usage.node(Callee::Unknown)].used;
     for ((function, calls), (node, (wanted, offered))) in
         functions.iter_mut().zip(calls).zip(usage.nodes.iter_mut().zip(results))
     {
         include(&mut node.results, wanted);
         node.offered = offered;
+        for result in (0..RESULTS.len()).filter(|&result| node.is_taken && offered[result] != 0) {
+            node.used[result] |= through_pointer[result];
+        }
         for call in calls {
             let Ok(lifted) = function else { continue };
             let site = &mut lifted.sites[call.site];
@@ -78,6 +94,8 @@ struct Call {
     words: usize,
     /// The slots that were filled for nothing else.
     spare: u32,
+    /// The slots that another call of the same import shows it to take.
+    sure: u32,
     counts_vectors: bool,
     /// What it passes if its callee is like `printf`.
     formatted: Option<Vec<(usize, crate::unit::Kind)>>,
@@ -114,14 +132,48 @@ impl Guesser<'_> {
         traits & !(SPARE | IDLE) | if self.is_plausible(index, result) { 0 } else { JUNK }
     }
 
+    /// The traits of a result of unknown code. What any call reads of an import shows its type.
+    fn unknown_result(&self, callee: Callee, result: usize) -> u8 {
+        let mut used = self.usage.nodes[self.usage.node(callee)].used;
+        used[SECOND_INTEGER] |=
+            matches!(self.usage.program.map.import_name(callee), "ldiv" | "lldiv" | "imaxdiv");
+        let is_float = result >= FLOAT;
+        match () {
+            () if callee == Callee::Unknown => WIDE | UNSURE,
+            () if used[SECOND_INTEGER] => {
+                if is_float {
+                    JUNK
+                } else {
+                    WIDE | GIVEN
+                }
+            }
+            () if used[SECOND_FLOAT] => {
+                if is_float && result <= SECOND_FLOAT {
+                    WIDE | GIVEN
+                } else {
+                    JUNK
+                }
+            }
+            () if used[INTEGER] && !used[FLOAT] && is_float => JUNK,
+            () => WIDE | UNSURE,
+        }
+    }
+
     /// The results of a function's calls that hold junk, and that only a guess could come to want.
     /// One such wish would spread to every function that leaves the register alone.
-    fn junk_results(&self, index: usize) -> Vec<Value> {
+    fn junk_results(&self, index: usize, calls: &[Call]) -> Vec<Value> {
         let (Some((lifted, traits)), Some(evidence)) = (self.traits(index), &self.evidence[index])
         else {
             return Vec::new();
         };
         let (f, pointer) = (&lifted.f, &self.usage.nodes[self.usage.node(Callee::Unknown)]);
+        let sure: FxHashMap<usize, u32> = calls.iter().map(|call| (call.site, call.sure)).collect();
+        let passed: FxHashSet<Value> = Site::all(f)
+            .flat_map(|(call, site)| {
+                lanes(sure.get(&site).copied().unwrap_or(0).into())
+                    .map(move |slot| f.args(call)[slot])
+            })
+            .collect();
         let is_junk = |&pick: &Value| {
             let (result, site) =
                 (f[pick].imm as usize, &lifted.sites[f[f.args(pick)[0]].second_index() as usize]);
@@ -130,7 +182,11 @@ impl Guesser<'_> {
                 != 0;
             let is_void = traits[pick] & (JUNK | GIVEN) == JUNK
                 || result != FLOAT && traits[pick] & UNSURE != 0;
-            result != INTEGER && !is_read && is_void && !evidence.is_used[pick]
+            result != INTEGER
+                && !is_read
+                && is_void
+                && !evidence.is_used[pick]
+                && !(passed.contains(&pick) && traits[pick] & JUNK == 0)
         };
         let insts = f.blocks().flat_map(|block| &f[block].insts).copied();
         insts.filter(|&value| f[value].op == Op::Pick).filter(is_junk).collect()
@@ -153,9 +209,9 @@ impl Guesser<'_> {
         let result = |site: usize, result: usize| match lifted.sites[site].callee {
             Callee::Local(address) => self.result(usage.program.index(address), result),
             callee => match usage.program.map.prototype(callee).and_then(|p| p.result) {
-                Some(kind) if kind.ty() == Type::I32 || kind.ty() == Type::F32 => 0,
-                Some(_) => WIDE,
-                None => WIDE | UNSURE,
+                Some(kind) if kind.ty() == Type::I32 || kind.ty() == Type::F32 => WRITTEN,
+                Some(_) => WIDE | WRITTEN,
+                None => self.unknown_result(callee, result),
             },
         };
         Some((lifted, self.evidence[index].as_ref()?.traits(&lifted.f, param, result)))
@@ -220,7 +276,9 @@ impl Guesser<'_> {
                 return None;
             }
             let (mut junk, spare) = sort_slots(&traits, args);
-            junk |= site.target_slot.map_or(0, |slot| 1 << slot);
+            // The register that holds the target is an argument only if another follows it.
+            let is_last = |&slot: &usize| slot + 1 == INTEGERS.end || junk >> (slot + 1) & 1 != 0;
+            junk |= site.target_slot.filter(is_last).map_or(0, |slot| 1 << slot);
             let known = (0..CHAIN)
                 .filter(|&slot| site.kind(slot).is_some() || usage.speaks_for(callee, slot));
             let known = known.fold(0, |all, slot| all | 1 << slot);
@@ -268,11 +326,35 @@ impl Guesser<'_> {
                 guessed,
                 words: site.words - usize::from(pads),
                 spare: spare & !known,
+                sure: 0,
                 counts_vectors: count.is_some(),
                 formatted,
             })
         };
         Site::all(f).filter_map(guess).collect()
+    }
+
+    /// An import that is not variadic takes at every call what any call fills on purpose.
+    fn share_arities(&self, calls: &mut [Vec<Call>]) {
+        let import = |index: usize, call: &Call| {
+            let callee = self.functions[index].as_ref().ok()?.sites[call.site].callee;
+            let is_unknown = self.usage.program.map.prototype(callee).is_none();
+            (matches!(callee, Callee::Import(_)) && is_unknown).then(|| self.usage.node(callee))
+        };
+        let mut filled = vec![Some(0); self.usage.nodes.len()];
+        for (index, calls) in calls.iter().enumerate() {
+            for (call, import) in calls.iter().filter_map(|call| Some((call, import(index, call)?)))
+            {
+                filled[import] =
+                    filled[import].filter(|_| !call.counts_vectors).map(|all| all | call.spare);
+            }
+        }
+        for (index, calls) in calls.iter_mut().enumerate() {
+            for call in calls {
+                call.sure = import(index, call).and_then(|import| filled[import]).unwrap_or(0);
+                call.guessed |= call.sure;
+            }
+        }
     }
 
     /// A variadic function of the file is like `printf` if every constant format finds its
@@ -330,7 +412,7 @@ impl Guesser<'_> {
         }
         let is_public = node.is_exported || node.is_taken && usage.is_open;
         let is_used = node.results.iter().any(|&bits| bits != 0);
-        for result in 0..RESULTS.len() {
+        for (result, wanted) in wanted.iter_mut().enumerate() {
             let (traits, gives) = (self.result(index, result), evidence.gives[result]);
             let has_value = traits & JUNK == 0 || gives;
             let is_first = result == INTEGER || result == FLOAT;
@@ -339,32 +421,50 @@ impl Guesser<'_> {
                 FLOAT if is_public => {
                     has_value && (traits & UNSURE == 0 || usage.is_open && !is_used)
                 }
-                _ if is_used || traits & JUNK != 0 => false,
+                _ if is_used && is_first || traits & JUNK != 0 => false,
                 INTEGER => gives && !evidence.gives[FLOAT],
                 FLOAT => gives,
                 _ => {
                     is_public
                         && traits & GIVEN != 0
-                        && (result == SECOND_INTEGER) != evidence.gives[FLOAT]
+                        && (result == SECOND_INTEGER) != (self.result(index, FLOAT) & GIVEN != 0)
                 }
             };
-            wanted[result] = mask(match result {
+            *wanted = mask(match result {
                 _ if !is_wanted => 0,
                 INTEGER if traits & BYTE != 0 => 8,
                 INTEGER if traits & WIDE == 0 => 32,
                 FLOAT if evidence.ends_with_single => 32,
                 _ => 64,
             });
-            let is_filled = self.ends[index].results[result] & JUNK == 0;
-            let is_extra =
-                !is_first || usage.has_mixed_results || result == FLOAT && !evidence.gives[INTEGER];
-            // Two registers are the most that a result takes.
-            let rival = [FLOAT, INTEGER][usize::from(result > FLOAT)];
-            let is_crowded =
-                !is_first && (evidence.gives[rival] && !gives || node.results[rival] != 0);
-            offered[result] =
-                if !is_crowded && (has_value || is_filled && is_extra) { u64::MAX } else { 0 };
         }
+        let pointer = &usage.nodes[usage.node(Callee::Unknown)];
+        let traits = self.ends[index].results;
+        let has = |result: usize, bits: u8| traits[result] & bits != 0;
+        let is_filled = |result: usize| !has(result, JUNK) || evidence.gives[result];
+        let is_given = |result: usize| has(result, GIVEN) && is_filled(result);
+        // What it computes only to return says which class of registers is its result's.
+        let offers = |first: usize, other: usize| {
+            let may_mix = usage.has_mixed_results
+                && !is_given(other + 1)
+                && (has(first, WRITTEN) || !pointer.used[other + 1]);
+            is_filled(first)
+                && (is_given(first)
+                    || is_given(first + 1)
+                    || may_mix
+                    || !is_given(other) && !is_given(other + 1))
+        };
+        let (integers, floats) = (offers(INTEGER, FLOAT), offers(FLOAT, INTEGER));
+        for (first, other, offers, has_rival) in
+            [(INTEGER, FLOAT, integers, floats), (FLOAT, INTEGER, floats, integers)]
+        {
+            let is_crowded =
+                has_rival && pointer.used[other] && (is_given(other) || !has(first + 1, WRITTEN));
+            let has_second = offers && is_filled(first + 1) && (is_given(first + 1) || !is_crowded);
+            (offered[first], offered[first + 1]) =
+                (mask(64 * u32::from(offers)), mask(64 * u32::from(has_second)));
+        }
+        offered[RESULTS.len() - 1] = if is_filled(RESULTS.len() - 1) { offered[FLOAT] } else { 0 };
         (wanted, offered)
     }
 }

@@ -88,7 +88,7 @@ impl Shape {
 }
 
 impl<'a> Shapes<'a> {
-    pub fn new(usage: Usage<'a>, functions: &[Result<Lifted, Refusal>]) -> Shapes<'a> {
+    pub fn new(mut usage: Usage<'a>, functions: &[Result<Lifted, Refusal>]) -> Shapes<'a> {
         // Of a callee whose code we lack, the calls say what it takes.
         let mut passed = vec![Vec::new(); usage.nodes.len()];
         let mut is_variadic = vec![false; usage.nodes.len()];
@@ -140,7 +140,14 @@ impl<'a> Shapes<'a> {
                 never_returns,
             }
         };
-        Shapes { shapes: passed.into_iter().enumerate().map(shape).collect(), usage }
+        let shapes: Vec<Shape> = passed.into_iter().enumerate().map(shape).collect();
+        // What a function cannot return, it does not ask of its own calls.
+        for (node, shape) in usage.nodes.iter_mut().zip(&shapes).take(functions.len()) {
+            let lost =
+                (0..HIGH_RESULT).filter(|&result| shape.results.iter().all(|r| r.0 != result));
+            lost.for_each(|result| node.results[result] = 0);
+        }
+        Shapes { shapes, usage }
     }
 
     /// The shape of the function or import that is symbol `index`.
@@ -177,7 +184,7 @@ impl<'a> Shapes<'a> {
             let variadic = (site.counts_vectors && has_floats && is_whole).then_some(1);
             return Shape {
                 params,
-                results: results(wanted, self.usage.nodes[self.usage.node(site.callee)].used, true),
+                results: results(wanted, site.used, true),
                 variadic,
                 never_returns: false,
             };

@@ -56,6 +56,15 @@ unsigned long (*volatile widened_pointer)(unsigned long) = widened;
 FN _Bool is_odd(const int *p) { return *p % 2 != 0; }
 _Bool (*volatile odd_pointer)(const int *) = is_odd;
 
+/* Results that a pointer's caller reads though the function itself never writes them. */
+FN struct pair one_more(long a) { struct pair p = on_to_divide(a); p.a++; return p; }
+FN long on_to_widened(long a) { return widened(a + 8); }
+struct pair (*volatile more_pointer)(long) = one_more;
+long (*volatile long_pointer)(long) = on_to_widened;
+typedef int own(void *, int);
+FN int count_down(void *self, int n) { return n ? n + ((own *)self)(self, n - 1) : 0; }
+FN int apply_to_itself(own *f, int n) { return f(f, n); }
+
 FN long sum(int n, ...) {
     va_list list;
     va_start(list, n);
@@ -120,6 +129,8 @@ int main(void) {
     printf("%lx %d\n", widened_pointer(-k), odd_pointer(&k));
     printf("%ld %ld\n", sum(2, 1L, 2L), sum(9, 1L, 2L, 3L, 4L, 5L, 6L, 7L, 8L, (long)k));
     printf("%g %d %d\n", mean(k, 10, 1., 2., 3., 4., 5., 6., 7., 8., 9., 10.), optional(0), optional(k, 42));
+    p = more_pointer(23);
+    printf("%ld %ld %ld %d\n", p.a, p.b, long_pointer(800), apply_to_itself(count_down, 4 * k));
     say(1, "plain\n");
     say(2, "%s %d %g %ld %c %d %d %g\n", "many", k, 0.5, 1L << 35, 'x', 6, 7, 8.5);
     say_pointer(3, "%g %d\n", k + 0.25, 4);
