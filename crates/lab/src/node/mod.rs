@@ -31,6 +31,8 @@ impl Node {
         // The optimizing tier compiles a whole module at once, so no thread is at work later.
         node.args(["--no-liftoff", "--no-wasm-lazy-compilation", "--no-wasm-dynamic-tiering"]);
         node.args(["--single-threaded-gc", "--no-warnings"]);
+        // With V8's fast calls, Node 20 can crash inside its WASI.
+        node.arg("--no-turbo-fast-api-calls");
         Self::with_script(&mut node, include_str!("timer.mjs"))
     }
 
