@@ -6,6 +6,7 @@ mod c;
 mod identifiers;
 mod input;
 mod listing;
+mod passes;
 mod runtime;
 pub mod unit;
 #[cfg(feature = "wasm")]

@@ -105,7 +105,7 @@ impl Graph {
                 };
                 let Some(twin) = [*a, *b].into_iter().find(is_same) else { continue };
                 let most = if is_costly(shared) { MAX_COMMAS } else { 0 };
-                let parts = x.count(|_| true) + y.count(|_| true);
+                let parts = x.size() + y.size();
                 if entries[second] != 1
                     || second == first
                     || stmts.len() > most

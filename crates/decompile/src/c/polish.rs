@@ -63,10 +63,6 @@ fn drop_last(stmts: &mut Vec<Stmt>, jump: &Stmt) {
     }
 }
 
-fn size(expr: &Expr) -> usize {
-    expr.count(|_| true)
-}
-
 fn lines(stmts: &[Stmt]) -> usize {
     stmts
         .iter()
@@ -96,12 +92,9 @@ fn branch(out: &mut Vec<Stmt>, mut test: Expr, mut then: Vec<Stmt>, mut otherwis
         (test, then, otherwise) = (test.negated(), otherwise, then);
     }
     match (&then[..], &otherwise[..]) {
-        ([], [])
-            if test.count(|part| {
-                matches!(part.kind, Kind::Call(..) | Kind::Binary(Binary::Assign, ..))
-            }) == 0 => {}
+        ([], []) if test.is_pure() => {}
         ([Stmt::If(inner, _, none)], [])
-            if none.is_empty() && size(&test) + size(inner) < 2 * MAX_PARTS =>
+            if none.is_empty() && test.size() + inner.size() < 2 * MAX_PARTS =>
         {
             let Some(Stmt::If(inner, then, _)) = then.pop() else {
                 unreachable!("it was just matched")
@@ -127,7 +120,10 @@ fn choice(test: &Expr, a: &Expr, b: &Expr) -> Option<Expr> {
         return None;
     };
     let is_nested = |e: &Expr| matches!(e.kind, Kind::Conditional(_));
-    if local != other || size(test) + size(x) + size(y) > MAX_PARTS || is_nested(x) || is_nested(y)
+    if local != other
+        || test.size() + x.size() + y.size() > MAX_PARTS
+        || is_nested(x)
+        || is_nested(y)
     {
         return None;
     }

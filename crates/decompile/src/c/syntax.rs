@@ -240,6 +240,17 @@ impl Expr {
         count
     }
 
+    /// How many operators and leaves it has.
+    pub fn size(&self) -> usize {
+        self.count(|_| true)
+    }
+
+    /// Whether it calls nothing and assigns nothing.
+    pub fn is_pure(&self) -> bool {
+        self.count(|part| matches!(part.kind, Kind::Call(..) | Kind::Binary(Binary::Assign, ..)))
+            == 0
+    }
+
     pub fn mentions(&self, local: Local) -> bool {
         self.count(|part| part.kind == Kind::Local(local)) > 0
     }

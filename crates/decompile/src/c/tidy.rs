@@ -5,11 +5,12 @@ mod idioms;
 use super::division::Matcher;
 use super::ranges::Ranges;
 use super::{reload, reshape, unrotate};
+use crate::passes::{self, run};
 use crate::unit::Unit;
 use idioms::rewrite;
 use phial_ir::Function;
 use phial_ir::analysis::Changed;
-use phial_passes::{Context, Copies, Pass, Placement, Target, into_ssa_within};
+use phial_passes::{Context, Copies, Placement, into_ssa_within};
 use rustc_hash::FxHashMap;
 
 /// Phis and their operands can be quadratic in the size of a function.
@@ -19,13 +20,8 @@ const MAX_ROUNDS: usize = 5;
 
 /// Fails with the reason if the function is too large.
 pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
-    let mut cx = Context::new(Target { sign_extension: true, ..Target::default() });
+    let mut cx = passes::context();
     enter_ssa(f, &mut cx)?;
-    let run = |f: &mut Function, cx: &mut Context<'_>, names: &[&str]| {
-        for name in names {
-            Pass::named(name).expect("the pass exists").run(f, cx);
-        }
-    };
     run(f, &mut cx, &["sccp", "gvn", "dce"]);
     if unit.linear_memory.is_none() {
         rewrite(f, |r, value| r.address(value).or_else(|| r.constant(value, unit)));

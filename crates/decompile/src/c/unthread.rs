@@ -130,10 +130,6 @@ struct Facts {
     truths: Vec<Expr>,
 }
 
-fn is_pure(expr: &Expr) -> bool {
-    expr.count(|part| matches!(part.kind, Kind::Call(..) | Kind::Binary(Binary::Assign, ..))) == 0
-}
-
 /// Whether a write to `place` may change `expr`.
 fn may_change(place: &Expr, expr: &Expr) -> bool {
     let overlaps = |part: &Expr| match (&place.kind, &part.kind) {
@@ -183,7 +179,7 @@ impl Facts {
             }
             node.stmts[skipped..].iter().for_each(|stmt| facts.run(stmt));
             match &node.exit {
-                Exit::If(test, ..) | Exit::Switch(test, _) if !is_pure(test) => {
+                Exit::If(test, ..) | Exit::Switch(test, _) if !test.is_pure() => {
                     facts = Facts::default()
                 }
                 Exit::If(test, then, otherwise) if then != otherwise => {
@@ -214,7 +210,7 @@ impl Facts {
             Kind::Binary(Binary::Assign, place, value) => Some((&**place, &**value)),
             _ => None,
         };
-        if assignment.is_none_or(|(place, value)| !is_pure(place) || !is_pure(value)) {
+        if assignment.is_none_or(|(place, value)| !place.is_pure() || !value.is_pure()) {
             self.forget(&Expr::atom(expr.ty, "any memory"));
         }
         let Some((place, value)) = assignment else { return };
@@ -224,7 +220,7 @@ impl Facts {
         place.walk(&mut |part| {
             parts += usize::from(!std::ptr::eq(part, place) && may_change(place, part))
         });
-        if is_pure(place) && is_pure(&value) && parts == 0 && !may_change(place, &value) {
+        if place.is_pure() && value.is_pure() && parts == 0 && !may_change(place, &value) {
             self.places.push((place.clone(), value));
         }
     }

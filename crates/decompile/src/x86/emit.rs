@@ -278,11 +278,7 @@ pub(super) fn rewrite(f: &mut Function, mut edit: impl FnMut(&mut Editor<'_>, Va
 
 /// Runs passes of the core, by name.
 pub(super) fn run(f: &mut Function, passes: &[&str]) {
-    let target = phial_passes::Target { sign_extension: true, ..Default::default() };
-    let mut cx = phial_passes::Context::new(target);
-    for name in passes {
-        phial_passes::Pass::named(name).expect("the core has this pass").run(f, &mut cx);
-    }
+    crate::passes::run(f, &mut crate::passes::context(), passes);
 }
 
 /// Turns the variables into values. It fails if there would be too many phis.

@@ -2,7 +2,7 @@
 
 use crate::output;
 use crate::source::Source;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use phial::decompile::{FunctionReport, Options, decompile};
 use phial::show::{Cell, Table};
 use std::path::PathBuf;
@@ -41,12 +41,7 @@ pub struct Incomplete {
 /// Runs the command.
 pub fn run(args: &Args) -> Result<()> {
     let source = Source::read(&args.file)?;
-    let [input, output] = [&args.file, &args.output].map(|path| path.canonicalize().ok());
-    ensure!(
-        input.is_none() || input != output,
-        "{}: the output would replace the input",
-        source.name
-    );
+    output::spare(&args.file, &args.output)?;
     let mut options = Options::default();
     options.format = source.format();
     (options.function, options.keep_frames) = (args.function.clone(), args.keep_frames);

@@ -36,8 +36,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Refuses to let a report replace the file that it is about.
 pub fn spare(input: &Path, output: &Path) -> Result<()> {
-    let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
-    let is_same = real(input).is_some_and(|input| Some(input) == real(output));
+    let is_same = input.is_file() && files::replaces(output, input);
     anyhow::ensure!(!is_same, "{}: the output would replace the input", output.display());
     Ok(())
 }
