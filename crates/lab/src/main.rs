@@ -98,8 +98,9 @@ enum Command {
     Measure { limit: u64, program: OsString, arguments: Vec<OsString> },
 }
 
+/// What phial is asked to do.
 #[derive(Args)]
-struct Settings {
+pub struct Settings {
     /// A level (Oz) or a list of passes (none; sccp,gvn) to check, with any flags
     /// (Oz+emit-exnref) (repeatable)
     #[arg(long, value_name = "SETTING", allow_hyphen_values = true)]

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::{Args, Subcommand};
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand, ValueEnum};
+use phial::wasm::Level;
+use phial_lab::bench::counts::{self, Tolerance};
+use phial_lab::bench::jobs::{self, Job};
 use phial_lab::bench::speed::{self, Engine, Limits};
-use phial_lab::bench::{self, Names, Peer, Tool, compare, peers};
+use phial_lab::bench::{self, Names, Peer, Runs, Tool, build, compare, peers};
 use phial_lab::optimizer::Setting;
 
-use crate::Corpus;
+use crate::{Corpus, Settings};
 
 /// One measurement.
 #[derive(Subcommand)]
@@ -22,9 +25,53 @@ pub enum Command {
         /// Print only phial's sizes, without a peer and without running anything
         #[arg(long, conflicts_with_all = ["wasm_opt", "outputs", "baseline"])]
         sizes: bool,
-        /// Time each command this often, and keep its fastest run
-        #[arg(long, default_value_t = 1)]
-        runs: u32,
+        /// Print only phial's speed on two threads against one
+        #[arg(long, conflicts_with_all = ["wasm_opt", "outputs", "baseline", "sizes"])]
+        scaling: bool,
+        /// Take time and memory from wasm-opt at this level, and only the sizes from the peer
+        #[arg(long, value_name = "LEVEL", allow_hyphen_values = true)]
+        #[arg(conflicts_with_all = ["baseline", "sizes", "scaling"])]
+        timed_against: Option<Setting>,
+        #[command(flatten)]
+        runs: Runs,
+    },
+    /// Compare instruction counts and sizes with those of another commit [default: O1, O3, Oz]
+    Count {
+        #[command(flatten)]
+        corpus: Corpus,
+        /// The commit to build and compare with
+        #[arg(long, value_name = "REVISION", required_unless_present = "baseline")]
+        against: Option<String>,
+        /// The phial binary to compare with instead
+        #[arg(long, value_name = "PATH", conflicts_with = "against")]
+        baseline: Option<PathBuf>,
+        /// The phial binary [default: build the workspace's for release]
+        #[arg(long, value_name = "PATH")]
+        phial: Option<PathBuf>,
+        #[command(flatten)]
+        settings: Settings,
+        #[command(flatten)]
+        tolerance: Tolerance,
+    },
+    /// Time debug information, text, components, --asyncify and the lowerings, beside wasm-opt
+    Jobs {
+        #[command(flatten)]
+        corpus: Corpus,
+        /// Take only these jobs
+        #[arg(long, value_enum, value_delimiter = ',')]
+        job: Vec<Job>,
+        #[command(flatten)]
+        subject: Subject,
+        /// The example `timed`, which calls the library [default: build it for release]
+        #[arg(long, value_name = "PATH")]
+        library: Option<PathBuf>,
+        #[command(flatten)]
+        wasm_opt: WasmOpt,
+        /// Leave wasm-opt out
+        #[arg(long, conflicts_with = "wasm_opt")]
+        alone: bool,
+        #[command(flatten)]
+        runs: Runs,
     },
     /// Compare --asyncify with wasm-opt's: both outputs unwind and rewind at every fd_write
     Asyncify {
@@ -32,9 +79,8 @@ pub enum Command {
         corpus: Corpus,
         #[command(flatten)]
         sides: Sides,
-        /// Time each command this often, and keep its fastest run
-        #[arg(long, default_value_t = 1)]
-        runs: u32,
+        #[command(flatten)]
+        runs: Runs,
     },
     /// Compare the code with wasm-opt's, by opcode and by function
     Compare {
@@ -121,7 +167,11 @@ pub struct Subject {
 
 impl Subject {
     fn tool(&self) -> Result<Tool> {
-        Ok(Tool::phial(self.phial.clone(), &self.at)?.with(&self.flag))
+        Ok(Tool::phial(self.binary()?, &self.at).with(&self.flag))
+    }
+
+    fn binary(&self) -> Result<PathBuf> {
+        self.phial.clone().map_or_else(build::binary, Ok)
     }
 }
 
@@ -160,10 +210,11 @@ pub struct Sides {
 
 impl Sides {
     fn peer(&self) -> Result<Peer> {
-        let Subject { at, phial, .. } = &self.subject;
+        let at = &self.subject.at;
         Ok(match (&self.outputs, &self.baseline) {
             (Some(folder), _) => Peer::Saved(folder.clone()),
-            (_, Some(other)) => Peer::Tool(Tool::phial(other.clone().or(phial.clone()), at)?),
+            (_, Some(Some(other))) => Peer::Tool(Tool::phial(other.clone(), at)),
+            (_, Some(None)) => Peer::Tool(Tool::phial(self.subject.binary()?, at)),
             _ => Peer::Tool(self.wasm_opt.tool(at)),
         })
     }
@@ -176,9 +227,33 @@ impl Command {
             Self::Bench { corpus, sides, sizes: true, .. } => {
                 bench::sizes(&corpus.folder, &corpus.programs()?, &sides.subject.tool()?)?;
             }
-            Self::Bench { corpus, sides, runs, .. } => {
+            Self::Bench { corpus, sides, scaling: true, runs, .. } => {
+                bench::scaling(&corpus.programs()?, &sides.subject.tool()?, runs.ours)?;
+            }
+            Self::Bench { corpus, sides, timed_against, runs, .. } => {
                 let (phial, peer) = (sides.subject.tool()?, sides.peer()?);
-                return bench::run(&corpus.folder, &corpus.programs()?, &phial, &peer, runs);
+                let pacer = timed_against.map(|level| sides.wasm_opt.tool(&level));
+                let programs = corpus.programs()?;
+                return bench::run(&corpus.folder, &programs, &phial, &peer, pacer.as_ref(), runs);
+            }
+            Self::Count { corpus, against, baseline, phial, settings, tolerance } => {
+                let programs = corpus.programs()?;
+                let built = against.as_deref().map(build::binary_at).transpose()?;
+                let baseline = built.or(baseline).context("there is nothing to compare with")?;
+                let phial = phial.map_or_else(build::binary, Ok)?;
+                let levels = || [Level::O1, Level::O3, Level::Oz].map(Setting::Level).into();
+                let compare = |setting: &Setting| {
+                    let tools = [&phial, &baseline].map(|it| Tool::phial(it.clone(), setting));
+                    counts::run(&programs, setting, tools, tolerance)
+                };
+                return settings.or(levels).iter().map(compare).sum();
+            }
+            Self::Jobs { corpus, job, subject, library, wasm_opt, alone, runs } => {
+                let (programs, phial) = (corpus.programs()?, subject.tool()?);
+                let chosen = if job.is_empty() { Job::value_variants() } else { &job };
+                let timer = library.map_or_else(build::library_timer, Ok)?;
+                let peer = (!alone).then(|| wasm_opt.tool(&subject.at));
+                jobs::run(&programs, chosen, (&phial, &timer), peer.as_ref(), runs)?;
             }
             Self::Asyncify { corpus, sides, runs } => {
                 let (phial, peer) = (sides.subject.tool()?, sides.peer()?);

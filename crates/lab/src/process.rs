@@ -39,6 +39,21 @@ pub fn output(command: &mut Command) -> Result<Vec<u8>> {
     Ok(stdout)
 }
 
+/// The same, for a command that prints text.
+pub fn text(command: &mut Command) -> Result<String> {
+    Ok(String::from_utf8(output(command)?)?)
+}
+
+/// Runs the command line `words` under callgrind, and returns how many instructions it executed.
+pub fn count(words: &[OsString]) -> Result<f64> {
+    let profile = tempfile::NamedTempFile::new()?;
+    let destination = format!("--callgrind-out-file={}", profile.path().display());
+    output(Command::new("valgrind").args(["--tool=callgrind", &destination]).args(words))?;
+    let profile = std::fs::read_to_string(&profile)?;
+    let total = profile.lines().find_map(|line| line.strip_prefix("summary: "));
+    Ok(total.context("callgrind gave no summary")?.parse()?)
+}
+
 /// Runs the command line `words` `runs` times, and returns the usage of the fastest run.
 /// A run that takes `limit` seconds of CPU time is ended, with [`OutOfTime`].
 pub fn measure(words: &[OsString], runs: u32, limit: u64) -> Result<Usage> {

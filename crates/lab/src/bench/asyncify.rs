@@ -4,13 +4,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::sizes::Sizes;
 use super::table::{Cell, Table};
-use super::{Peer, Tool, beside};
+use super::{Peer, Runs, Tool, beside};
 use crate::corpus::Program;
 use crate::driver::{Driver, Tally};
 use crate::process::Usage;
 use crate::wasi;
 
-const FLAGS: [&str; 2] =
+pub(super) const FLAGS: [&str; 2] =
     ["--asyncify", "--pass-arg=asyncify-imports@wasi_snapshot_preview1.fd_write"];
 
 /// What one side made of one program.
@@ -32,10 +32,9 @@ impl Trial {
 }
 
 /// Prints a table of both sides, and counts the programs on which phial is wrong or not the smaller.
-pub fn run(programs: &[Program], phial: Tool, peer: Peer, runs: u32) -> Result<usize> {
-    let flags = FLAGS.map(String::from);
-    let phial = phial.with(&flags);
-    let peer = if let Peer::Tool(tool) = peer { Peer::Tool(tool.with(&flags)) } else { peer };
+pub fn run(programs: &[Program], phial: Tool, peer: Peer, runs: Runs) -> Result<usize> {
+    let phial = phial.with(FLAGS);
+    let peer = if let Peer::Tool(tool) = peer { Peer::Tool(tool.with(FLAGS)) } else { peer };
     let mut table = Table::new(&format!(
         "module | unwinds | CPU s | {0} | less CPU | code | {0} | ratio | file | {0} | ratio \
          | brotli | {0} | ratio | buffer | {0}",
@@ -44,10 +43,11 @@ pub fn run(programs: &[Program], phial: Tool, peer: Peer, runs: u32) -> Result<u
     let mut failures = 0;
     for program in programs {
         eprintln!("{}", program.name);
-        let (module, usage) = phial.measure(&program.path, runs)?;
+        let (module, usage) = phial.measure(&program.path, runs.ours)?;
         let ours = Trial::of(program, &module, Some(usage)).context(program.name.clone())?;
         // wasm-opt cannot asyncify a module that has a `try_table`.
-        let theirs = peer.measure(program, runs).and_then(|it| Trial::of(program, &it.0, it.1));
+        let theirs =
+            peer.measure(program, runs.of_peer()).and_then(|it| Trial::of(program, &it.0, it.1));
         let theirs = theirs.inspect_err(|error| eprintln!("  {}: {error:#}", peer.title())).ok();
         if let Some(theirs) = theirs {
             ensure!(ours.tally.unwinds == theirs.tally.unwinds, "they unwind at different calls");

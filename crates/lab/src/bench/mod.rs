@@ -1,7 +1,10 @@
 //! The benchmark: phial beside wasm-opt on a corpus, as whole processes.
 
 pub mod asyncify;
+pub mod build;
 pub mod compare;
+pub mod counts;
+pub mod jobs;
 mod peer;
 pub mod peers;
 pub mod shapes;
@@ -12,7 +15,7 @@ mod tool;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::corpus::Program;
@@ -22,6 +25,43 @@ pub use peer::{Pairs, Peer, save};
 use sizes::Sizes;
 use table::{Cell, Table};
 pub use tool::{Names, Tool};
+
+/// How often a command is timed. Its fastest run counts.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Runs {
+    /// Time each command this often, and keep its fastest run
+    #[arg(long = "runs", value_name = "N", default_value_t = 1)]
+    pub ours: u32,
+    /// Time the peer this often instead
+    #[arg(long, value_name = "N")]
+    peer_runs: Option<u32>,
+}
+
+impl Runs {
+    fn of_peer(self) -> u32 {
+        self.peer_runs.unwrap_or(self.ours)
+    }
+}
+
+/// Prints phial's time on one thread and on two, which must write the same bytes.
+pub fn scaling(programs: &[Program], phial: &Tool, runs: u32) -> Result<()> {
+    let mut table = Table::new("module | input KB | one thread, ms | two | faster | more CPU");
+    let mut large = Vec::new();
+    for Program { name, path } in programs {
+        let on = |threads| phial.clone().with(["--threads", threads]).measure(path, runs);
+        let ((output, one), (same, two)) = (on("1")?, on("2")?);
+        ensure!(output == same, "{name}: one thread and two give different bytes");
+        let kilobytes = path.metadata()?.len().div_ceil(1000);
+        large.extend((kilobytes > 1000).then_some(name.as_str()));
+        let [on_one, on_two] = [one, two].map(|it| Cell::number(it.wall * 1e3, 1));
+        let [faster, cpu] = [one.wall / two.wall, two.cpu / one.cpu].map(Cell::Ratio);
+        table.push(name, [Cell::text(kilobytes), on_one, on_two, faster, cpu]);
+    }
+    table.push_mean("geometric mean", |_| true);
+    table.push_mean("over 1 MB", |name| large.contains(&name));
+    println!("{table}");
+    Ok(())
+}
 
 /// Prints the sizes of phial's outputs, beside those in `folder`'s `peers.tsv` if it has one.
 pub fn sizes(folder: &Path, programs: &[Program], phial: &Tool) -> Result<()> {
@@ -33,13 +73,14 @@ pub fn sizes(folder: &Path, programs: &[Program], phial: &Tool) -> Result<()> {
 }
 
 /// Prints time, memory and size for both sides, and counts phial's wrong outputs and the modules
-/// that the peer fails on.
+/// that the peer fails on. Time and memory are those of `pacer`, if there is one, and not the peer's.
 pub fn run(
     folder: &Path,
     programs: &[Program],
     phial: &Tool,
     peer: &Peer,
-    runs: u32,
+    pacer: Option<&Tool>,
+    runs: Runs,
 ) -> Result<usize> {
     let other = peer.title();
     let mut costs = Table::new(&format!(
@@ -53,10 +94,16 @@ pub fn run(
     let (mut all_sizes, mut failures) = (Vec::new(), 0);
     for program in programs {
         eprintln!("{}", program.name);
-        let (module, usage) = phial.measure(&program.path, runs)?;
+        let (module, usage) = phial.measure(&program.path, runs.ours)?;
         let ours = Trial::of(program, &module, Some(usage))?;
+        let theirs = match pacer {
+            Some(pacer) => pacer
+                .measure(&program.path, runs.of_peer())
+                .and_then(|(_, usage)| Ok((peer.output(program, Names::Drop)?, Some(usage)))),
+            None => peer.measure(program, runs.of_peer()),
+        };
         // One module that the peer cannot do must not cost the rest of a long run.
-        let (theirs, their_verdict) = match peer.measure(program, runs) {
+        let (theirs, their_verdict) = match theirs {
             Ok((module, usage)) => {
                 let trial = Trial::of(program, &module, usage)?;
                 (Some(trial), trial.verdict)
@@ -75,7 +122,7 @@ pub fn run(
                 theirs.map(|it| [Cell::number(it, digits), Cell::Ratio(it / ours)]),
             )
         };
-        let cells = [cost(|it| it.wall, 3), cost(|it| it.cpu, 3), cost(|it| it.memory, 0)];
+        let cells = [cost(|it| it.wall, 4), cost(|it| it.cpu, 4), cost(|it| it.memory, 0)];
         costs.push(&program.name, cells.concat());
         let size = |of: fn(Sizes) -> usize| {
             let (ours, theirs) = (of(ours.sizes), theirs.map(|it| of(it.sizes)));

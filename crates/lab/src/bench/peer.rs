@@ -55,7 +55,8 @@ impl Peer {
         })
     }
 
-    fn output(&self, program: &Program, names: Names) -> Result<Vec<u8>> {
+    /// Its output for `program`.
+    pub(super) fn output(&self, program: &Program, names: Names) -> Result<Vec<u8>> {
         match self {
             Self::Tool(tool) => tool.optimize(&program.path, names),
             Self::Saved(folder) => files::read(&program.path_in(folder)),

@@ -77,7 +77,7 @@ pub fn run(script: &Path, only: &[String], phial: &Tool, runs: u32) -> Result<us
 }
 
 fn generate(script: &Path, arguments: &[&str]) -> Result<String> {
-    Ok(String::from_utf8(process::output(Command::new("python3").arg(script).args(arguments))?)?)
+    process::text(Command::new("python3").arg(script).args(arguments))
 }
 
 /// One shape at one size.

@@ -63,7 +63,7 @@ impl Table {
     }
 
     /// Adds the geometric mean of each ratio column, over the rows whose name `counts`.
-    fn push_mean(&mut self, title: &str, counts: impl Fn(&str) -> bool) {
+    pub fn push_mean(&mut self, title: &str, counts: impl Fn(&str) -> bool) {
         let mean = |column| self.mean(column, &counts).map_or(Cell::text(""), Cell::Ratio);
         let cells = (0..self.header.len() - 1).map(mean).collect();
         self.means.push((format!("**{title}**"), cells));

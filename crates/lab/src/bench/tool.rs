@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::features;
 use crate::files;
@@ -20,6 +20,15 @@ pub enum Names {
     Keep,
 }
 
+impl Names {
+    fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Drop => &["--strip-debug"],
+            Self::Keep => &["-g", "--strip-dwarf"],
+        }
+    }
+}
+
 /// A command line that lacks only its input and output.
 #[derive(Clone)]
 pub struct Tool {
@@ -33,10 +42,10 @@ impl Tool {
     /// The seconds of CPU time after which a run is ended, unless another limit is given.
     pub const LIMIT: u64 = 600;
 
-    /// `phial opt` at `setting`. Without a `binary`, the workspace's release build is made first.
-    pub fn phial(binary: Option<PathBuf>, setting: &Setting) -> Result<Self> {
-        let words = vec![binary.map_or_else(build_release, Ok)?.into(), "opt".into()];
-        Ok(Self { words, is_wasm_opt: false, limit: Self::LIMIT }.with(&setting.arguments()))
+    /// `phial opt` at `setting`.
+    pub fn phial(binary: PathBuf, setting: &Setting) -> Self {
+        let words = vec![binary.into(), "opt".into()];
+        Self { words, is_wasm_opt: false, limit: Self::LIMIT }.with(setting.arguments())
     }
 
     /// wasm-opt at the level of `setting`. It does not know phial's passes, so those meet `-Oz`.
@@ -49,8 +58,8 @@ impl Tool {
     }
 
     /// The same with more arguments.
-    pub fn with(mut self, flags: &[String]) -> Self {
-        self.words.extend(flags.iter().map(OsString::from));
+    pub fn with(mut self, flags: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        self.words.extend(flags.into_iter().map(Into::into));
         self
     }
 
@@ -61,48 +70,52 @@ impl Tool {
 
     /// Optimizes `input`.
     pub fn optimize(&self, input: &Path, names: Names) -> Result<Vec<u8>> {
-        Ok(self.run(input, names, 1)?.0)
+        Ok(self.clone().with(names.flags()).run(input, 1)?.0)
     }
 
     /// Optimizes `input` without its names; returns the module and the best of `runs`.
     pub fn measure(&self, input: &Path, runs: u32) -> Result<(Vec<u8>, Usage)> {
-        self.run(input, Names::Drop, runs)
+        self.clone().with(Names::Drop.flags()).run(input, runs)
     }
 
-    fn run(&self, input: &Path, names: Names, runs: u32) -> Result<(Vec<u8>, Usage)> {
+    /// Optimizes `input` with no further flag; returns the output and the best of `runs`.
+    pub(super) fn run(&self, input: &Path, runs: u32) -> Result<(Vec<u8>, Usage)> {
+        self.on(input, |words| process::measure(words, runs, self.limit))
+    }
+
+    /// Optimizes `input` without its names on one thread; returns the module and the instructions
+    /// that this took.
+    pub(super) fn count(&self, input: &Path) -> Result<(Vec<u8>, f64)> {
+        self.clone().with(Names::Drop.flags()).with(["--threads=1"]).on(input, process::count)
+    }
+
+    /// The seconds that the library takes for what this phial does, at best, as told by `timer`.
+    pub(super) fn time_library(&self, timer: &Path, input: &Path, runs: u32) -> Result<f64> {
+        let time = |words: &[OsString]| {
+            let after_opt = &words[2..];
+            let reply = process::text(Command::new(timer).arg(runs.to_string()).args(after_opt))?;
+            Ok(reply.trim().parse()?)
+        };
+        Ok(self.on(input, time)?.1)
+    }
+
+    /// Lets `execute` run the whole command line for `input`; returns the output and its answer.
+    fn on<T>(
+        &self,
+        input: &Path,
+        execute: impl FnOnce(&[OsString]) -> Result<T>,
+    ) -> Result<(Vec<u8>, T)> {
         let folder = tempfile::tempdir()?;
         let output = folder.path().join("out.wasm");
         let mut words = self.words.clone();
         if self.is_wasm_opt {
-            let needed = features::for_wasm_opt(&files::read(input)?)?;
+            // It leaves out passes if there is DWARF to keep when it comes to the level.
+            words[1..].sort_by_key(|word| word != "--strip-dwarf");
+            let needed = features::for_wasm_opt(&wat::parse_file(input)?)?;
             words.extend(needed.iter().map(|feature| format!("--enable-{feature}").into()));
         }
-        match names {
-            Names::Drop => words.push("--strip-debug".into()),
-            // wasm-opt leaves out passes while it has DWARF to keep.
-            Names::Keep => words.extend(["-g".into(), "--strip-dwarf".into()]),
-        }
         words.extend([input.into(), "-o".into(), output.clone().into()]);
-        let usage = process::measure(&words, runs, self.limit)?;
-        Ok((files::read(&output)?, usage))
+        let answer = execute(&words)?;
+        Ok((files::read(&output)?, answer))
     }
-}
-
-fn build_release() -> Result<PathBuf> {
-    eprintln!("building phial for release");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-    cargo.args([
-        "build",
-        "--release",
-        "--package=phial",
-        "--message-format=json-render-diagnostics",
-    ]);
-    let messages = String::from_utf8(process::output(&mut cargo)?)?;
-    let executable = |line| {
-        serde_json::from_str::<serde_json::Value>(line).ok()?["executable"]
-            .as_str()
-            .map(PathBuf::from)
-    };
-    messages.lines().rev().find_map(executable).context("cargo built no phial binary")
 }
