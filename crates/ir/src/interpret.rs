@@ -15,10 +15,14 @@
 //! assert_eq!(Interpreter::new([&function]).call(0, &[7]), Ok(Outcome::Returned(vec![49])));
 //! ```
 
+mod routine;
+
 use crate::eval::{EvalError, eval};
-use crate::{Block, EntityRef, Function, Op, Value};
+use crate::{Function, Op, Value};
+use routine::{Action, Routine};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// How many steps a run may take, unless [`Interpreter::step_limit`] is changed.
 pub const DEFAULT_STEP_LIMIT: u64 = 50_000_000;
@@ -26,6 +30,9 @@ pub const DEFAULT_STEP_LIMIT: u64 = 50_000_000;
 pub const MAX_STACK_SLOTS: usize = 1 << 24;
 /// How many array elements may be other than zero.
 pub const MAX_ELEMENTS: usize = 1 << 22;
+
+/// The elements that are not zero, by array and index.
+pub type Elements = FxHashMap<(u32, i64), u64>;
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,36 +93,29 @@ fn known(slot: Slot) -> Result<u64, Fault> {
     slot.map_err(|(function, index)| Fault::MissingInput { function, index })
 }
 
-/// An active call. Its slots are its values, then its variables, then its parameters.
+/// An active call.
 #[derive(Clone, Copy)]
-struct Frame<'a> {
-    f: &'a Function,
+struct Frame {
     function: usize,
+    /// Where its slots start.
     base: usize,
-    block: Block,
-    /// The position in the block of the instruction that is running.
+    /// The step that is running.
     position: usize,
-}
-
-impl Frame<'_> {
-    fn running(&self) -> Value {
-        self.f[self.block].insts[self.position]
-    }
 }
 
 /// Runs functions that have passed [`verify`](crate::verify) and that call each other by number.
 pub struct Interpreter<'a> {
-    functions: Vec<&'a Function>,
+    routines: Arc<[Routine<'a>]>,
     /// For each function, the values of the parameters that a call to it does not supply.
     pub inputs: Vec<Vec<Option<u64>>>,
     /// How many steps a run may take. Every instruction but a constant, a phi and an access to a
     /// variable is a step.
     pub step_limit: u64,
-    /// The elements that are not zero, by array and index.
-    pub elements: BTreeMap<(u32, i64), u64>,
+    /// What the arrays hold.
+    pub elements: Elements,
     watcher: Option<Watcher<'a>>,
     slots: Vec<Slot>,
-    callers: Vec<Frame<'a>>,
+    callers: Vec<Frame>,
 }
 
 type Watcher<'a> = &'a mut dyn FnMut(Op, &[u64]);
@@ -123,12 +123,12 @@ type Watcher<'a> = &'a mut dyn FnMut(Op, &[u64]);
 impl<'a> Interpreter<'a> {
     /// An interpreter with no inputs and every array at zero.
     pub fn new(functions: impl IntoIterator<Item = &'a Function>) -> Interpreter<'a> {
-        let functions: Vec<_> = functions.into_iter().collect();
+        let routines: Arc<[_]> = functions.into_iter().map(Routine::new).collect();
         Interpreter {
-            inputs: functions.iter().map(|f| vec![None; f.params.len()]).collect(),
-            functions,
+            inputs: routines.iter().map(|routine| vec![None; routine.f.params.len()]).collect(),
+            routines,
             step_limit: DEFAULT_STEP_LIMIT,
-            elements: BTreeMap::new(),
+            elements: Elements::default(),
             watcher: None,
             slots: Vec::new(),
             callers: Vec::new(),
@@ -146,117 +146,132 @@ impl<'a> Interpreter<'a> {
         self.slots.clear();
         self.callers.clear();
         let args: Vec<Slot> = args.iter().map(|&bits| Ok(bits)).collect();
-        let mut frame =
+        let frame =
             self.enter(function, &args).map_err(|fault| RunError { fault, function, at: None })?;
-        self.run(&mut frame).map_err(|fault| RunError {
-            fault,
-            function: frame.function,
-            at: Some(frame.running()),
-        })
+        self.run(frame)
     }
 
-    fn enter(&mut self, function: usize, args: &[Slot]) -> Result<Frame<'a>, Fault> {
-        let f = *self.functions.get(function).ok_or(Fault::UnknownFunction(function))?;
+    fn enter(&mut self, function: usize, args: &[Slot]) -> Result<Frame, Fault> {
+        let routine = self.routines.get(function).ok_or(Fault::UnknownFunction(function))?;
         let base = self.slots.len();
         if self.callers.get(1).is_some_and(|second| base - second.base > MAX_STACK_SLOTS) {
             return Err(Fault::StackLimit);
         }
-        self.slots.resize(base + f.value_count() + f.vars.len(), Ok(0));
+        self.slots.extend_from_slice(&routine.initial);
         let inputs = self.inputs.get(function);
-        self.slots.extend((0..f.params.len()).map(|i| {
-            let input = inputs.and_then(|inputs| *inputs.get(i)?);
-            args.get(i).copied().unwrap_or(input.ok_or((function as u32, i as u32)))
+        self.slots.extend((0..routine.f.params.len()).map(|i| {
+            let input = || inputs.and_then(|inputs| *inputs.get(i)?);
+            args.get(i).copied().unwrap_or_else(|| input().ok_or((function as u32, i as u32)))
         }));
-        Ok(Frame { f, function, base, block: Block::ENTRY, position: 0 })
+        Ok(Frame { function, base, position: 0 })
     }
 
-    fn run(&mut self, frame: &mut Frame<'a>) -> Result<Outcome, Fault> {
-        let mut steps = 0;
+    /// Makes the calls and the returns, and leaves all between them to [`Interpreter::advance`].
+    fn run(&mut self, mut frame: Frame) -> Result<Outcome, RunError> {
+        let (routines, mut fuel) = (self.routines.clone(), self.step_limit);
         loop {
-            let (f, base, value) = (frame.f, frame.base, frame.running());
-            let (inst, vars) = (&f[value], base + f.value_count());
-            let slot = |i: usize| self.slots[base + f.args(value)[i].index()];
-            let slots = || (0..f.args(value).len()).map(slot);
-            if !inst.op.is_number() && !matches!(inst.op, Op::GetVar | Op::SetVar) {
-                steps += 1;
-                if steps > self.step_limit {
-                    return Err(Fault::StepLimit(self.step_limit));
-                }
+            let routine = &routines[frame.function];
+            let advanced = self.advance(routine, &mut frame, &mut fuel);
+            let (value, function) = (routine.steps[frame.position].value, frame.function);
+            let place = |fault| RunError { fault, function, at: Some(value) };
+            advanced.map_err(place)?;
+            let inst = &routine.f[value];
+            let slot = |&arg: &Value| self.slots[frame.base + routine.slots[arg] as usize];
+            let mut args = routine.f.args(value).iter().map(slot);
+            if inst.op == Op::Call {
+                let args: SmallVec<[Slot; 4]> = args.collect();
+                self.callers.push(frame);
+                frame = self.enter(inst.imm as usize, &args).map_err(place)?;
+            } else if let Some(caller) = self.callers.pop_if(|_| inst.op == Op::Return) {
+                let result = args.next().unwrap_or(Ok(0));
+                self.slots.truncate(frame.base);
+                let to = routines[caller.function].steps[caller.position].to;
+                self.slots[caller.base + to as usize] = result;
+                frame = Frame { position: caller.position + 1, ..caller };
+            } else {
+                let values = args.map(known).collect::<Result<_, _>>().map_err(place)?;
+                return Ok(match inst.op {
+                    Op::Return => Outcome::Returned(values),
+                    _ => Outcome::Exited(inst.index(), values),
+                });
             }
-            let result = match inst.op {
-                op if op.is_number() => Ok(inst.imm),
-                Op::Param => self.slots[vars + f.vars.len() + inst.imm as usize],
-                Op::Copy => slot(0),
-                Op::GetVar => self.slots[vars + inst.variable().index()],
-                Op::SetVar => {
-                    self.slots[vars + inst.variable().index()] = slot(0);
-                    Ok(0)
+        }
+    }
+
+    /// Runs up to a call, a return, an exit or a fault, and leaves the frame at that step.
+    fn advance(
+        &mut self,
+        routine: &Routine,
+        frame: &mut Frame,
+        fuel: &mut u64,
+    ) -> Result<(), Fault> {
+        let (f, slots) = (routine.f, &mut self.slots[frame.base..]);
+        loop {
+            let step = &routine.steps[frame.position];
+            if !matches!(step.action, Action::Access(_)) {
+                *fuel = fuel.checked_sub(1).ok_or(Fault::StepLimit(self.step_limit))?;
+            }
+            let read = |slot: u32| known(slots[slot as usize]);
+            let mut watch = |op, bits: &[u64]| self.watcher.iter_mut().for_each(|it| it(op, bits));
+            let result = match step.action {
+                Action::Access(from) | Action::Copy(from) => slots[from as usize],
+                Action::Binary(op, [a, b]) => {
+                    let bits = [read(a)?, read(b)?];
+                    watch(op, &bits);
+                    Ok(eval(op, &bits)?)
                 }
-                Op::Jump => {
-                    self.follow(frame, 0);
-                    continue;
-                }
-                Op::Branch | Op::Switch => {
-                    let taken = f.taken_successor(value, known(slot(0))?);
-                    self.follow(frame, taken.expect("a branch or switch takes a successor"));
-                    continue;
-                }
-                Op::Call if inst.ty.arity() <= 1 => {
-                    let args: SmallVec<[Slot; 4]> = slots().collect();
-                    self.callers.push(*frame);
-                    *frame = self.enter(inst.imm as usize, &args)?;
-                    continue;
-                }
-                Op::Return | Op::Exit => {
-                    let Some(caller) = self.callers.pop_if(|_| inst.op == Op::Return) else {
-                        let values = slots().map(known).collect::<Result<_, _>>()?;
-                        return Ok(match inst.op {
-                            Op::Return => Outcome::Returned(values),
-                            _ => Outcome::Exited(inst.index(), values),
-                        });
-                    };
-                    let result = slots().next().unwrap_or(Ok(0));
-                    self.slots.truncate(base);
-                    *frame = caller;
-                    result
-                }
-                op => {
+                Action::Operate(op) => {
                     let mut bits = SmallVec::<[u64; 3]>::new();
-                    for slot in slots() {
-                        bits.push(known(slot)?);
+                    for &arg in f.args(step.value) {
+                        bits.push(read(routine.slots[arg])?);
                     }
-                    Ok(self.operate(op, inst.index(), &bits)?)
+                    watch(op, &bits);
+                    Ok(operate(&mut self.elements, op, f[step.value].index(), &bits)?)
+                }
+                Action::Call | Action::Leave => return Ok(()),
+                Action::Jump(edge) => {
+                    frame.position = follow(routine, slots, edge);
+                    continue;
+                }
+                Action::Branch(tested, first) => {
+                    let edge = first + u32::from(read(tested)? == 0);
+                    frame.position = follow(routine, slots, edge);
+                    continue;
+                }
+                Action::Switch(tested, first) => {
+                    let taken = f.taken_successor(step.value, read(tested)?);
+                    let edge = first + taken.expect("a switch takes a successor") as u32;
+                    frame.position = follow(routine, slots, edge);
+                    continue;
                 }
             };
-            self.slots[frame.base + frame.running().index()] = result;
+            slots[step.to as usize] = result;
             frame.position += 1;
         }
     }
+}
 
-    fn operate(&mut self, op: Op, array: u32, bits: &[u64]) -> Result<u64, Fault> {
-        if let Some(watcher) = &mut self.watcher {
-            watcher(op, bits);
-        }
-        let element = || (array, bits[0] as i64);
-        match op {
-            Op::Print => {}
-            Op::Unreachable => return Err(Fault::Unreachable),
-            Op::WordLoad => return Ok(self.elements.get(&element()).copied().unwrap_or(0)),
-            Op::WordStore if bits[1] == 0 => drop(self.elements.remove(&element())),
-            Op::WordStore => drop(self.elements.insert(element(), bits[1])),
-            _ => return Ok(eval(op, bits)?),
-        }
-        if self.elements.len() > MAX_ELEMENTS { Err(Fault::MemoryLimit) } else { Ok(0) }
+fn operate(elements: &mut Elements, op: Op, array: u32, bits: &[u64]) -> Result<u64, Fault> {
+    let element = || (array, bits[0] as i64);
+    match op {
+        Op::Print => {}
+        Op::Unreachable => return Err(Fault::Unreachable),
+        Op::WordLoad => return Ok(elements.get(&element()).copied().unwrap_or(0)),
+        Op::WordStore if bits[1] == 0 => drop(elements.remove(&element())),
+        Op::WordStore => drop(elements.insert(element(), bits[1])),
+        _ => return Ok(eval(op, bits)?),
     }
+    if elements.len() > MAX_ELEMENTS { Err(Fault::MemoryLimit) } else { Ok(0) }
+}
 
-    /// Takes a successor edge. The phis all read before any is written.
-    fn follow(&mut self, frame: &mut Frame<'a>, successor: usize) {
-        let (f, slots) = (frame.f, &mut self.slots[frame.base..]);
-        let edge = f.succs(frame.block)[successor];
-        let phis = &f[edge.block].phis;
-        let arriving: SmallVec<[Slot; 8]> =
-            phis.iter().map(|&phi| slots[f.args(phi)[edge.index as usize].index()]).collect();
-        phis.iter().zip(arriving).for_each(|(phi, slot)| slots[phi.index()] = slot);
-        (frame.block, frame.position) = (edge.block, 0);
+/// Takes an edge, and gives the step that it leads to. The phis all read before any is written.
+#[inline]
+fn follow(routine: &Routine, slots: &mut [Slot], edge: u32) -> usize {
+    let way = &routine.edges[edge as usize];
+    if !way.moves.is_empty() {
+        let moves = &routine.moves[way.moves.clone()];
+        let arriving: SmallVec<[Slot; 8]> = moves.iter().map(|it| slots[it[1] as usize]).collect();
+        moves.iter().zip(arriving).for_each(|(it, slot)| slots[it[0] as usize] = slot);
     }
+    way.target
 }

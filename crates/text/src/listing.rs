@@ -42,7 +42,7 @@ impl<'a> Listing<'a> {
             hidden: f.value_table(false),
             last_temporary: Cell::new(procedure.names.last_temporary()),
         };
-        let (uses, homes, stale) = (f.use_counts(), f.homes(), stale_reads(f));
+        let (uses, homes, stale) = (f.use_counts(), f.homes(), f.stale_reads());
         for block in f.blocks() {
             listing.group(block, &uses, &homes, &stale);
             for value in f.values(block) {
@@ -161,32 +161,4 @@ impl<'a> Listing<'a> {
     pub fn params(&self) -> impl Iterator<Item = Value> + '_ {
         self.f.values(Block::ENTRY).take_while(|&value| self.f[value].op == Op::Param)
     }
-}
-
-/// The reads whose variable may have changed by the time that they are used.
-fn stale_reads(f: &Function) -> Table<Value, bool> {
-    let mut stale = f.value_table(false);
-    let mut writes = Table::<Var, u32>::new(f.vars.len(), 0);
-    // For each read, its block and how many writes its variable had seen.
-    let mut read_at = f.value_table(None);
-    for block in f.blocks() {
-        let mut check = |arg: Value, writes: &Table<Var, u32>, read_at: &Table<Value, _>| {
-            stale[arg] |=
-                f[arg].op == Op::GetVar && read_at[arg] != Some((block, writes[f[arg].variable()]));
-        };
-        for &value in &f[block].insts {
-            f.args(value).iter().for_each(|&arg| check(arg, &writes, &read_at));
-            match f[value].op {
-                Op::GetVar => read_at[value] = Some((block, writes[f[value].variable()])),
-                Op::SetVar => writes[f[value].variable()] += 1,
-                _ => {}
-            }
-        }
-        for edge in f.succs(block) {
-            for &phi in &f[edge.block].phis {
-                check(f.args(phi)[edge.index as usize], &writes, &read_at);
-            }
-        }
-    }
-    stale
 }
