@@ -22,8 +22,8 @@ pub use retention::Why;
 pub use tables::Order;
 
 use brotli::enc::BrotliEncoderParams;
-use phial_wasm::Error;
 use phial_wasm::anatomy::Anatomy;
+use phial_wasm::{Candidate, Error, choose};
 use rayon::prelude::*;
 use retention::Retention;
 use serde::Serialize;
@@ -136,30 +136,18 @@ impl Sizes {
         Ok(Sizes { bytes: binary.len(), compressed, sections, functions, retention })
     }
 
-    /// The function with this name, symbol or index, or else the only one whose name contains it.
+    /// The function that `wanted` selects, as [`choose`] reads it.
     pub fn find(&self, wanted: &str) -> Result<&Function, Error> {
-        let tests: [&dyn Fn(&Function) -> bool; 3] = [
-            &|it| it.name == wanted || it.symbol.as_deref() == Some(wanted),
-            &|it| wanted.parse() == Ok(it.index),
-            &|it| it.name.contains(wanted),
-        ];
-        let matching = |test: &dyn Fn(&Function) -> bool| {
-            Some(Vec::from_iter(self.functions.iter().filter(|it| test(it))))
-                .filter(|found| !found.is_empty())
-        };
-        let message = match tests.into_iter().find_map(matching).as_deref() {
-            Some([only]) => return Ok(only),
-            Some(several) => {
-                let line = |it: &&Function| format!("\n  {}: {}", it.index, it.name);
-                let list: String = several.iter().take(10).map(line).collect();
-                format!("`{wanted}` fits {} functions; give the index of one:{list}", several.len())
-            }
-            None => match phial_text::nearest(wanted, self.functions.iter().map(|it| &*it.name)) {
-                Some(nearest) => format!("no function `{wanted}`; the nearest is `{nearest}`"),
-                None => format!("no function `{wanted}`"),
-            },
-        };
-        Err(Error::NoSuchFunction(message))
+        let definitions =
+            self.functions.iter().flat_map(|it| &self.retention.node(it.node).function);
+        let candidates: Vec<_> = definitions
+            .map(|it| Candidate {
+                index: it.index,
+                symbol: it.symbol.as_deref(),
+                exports: &it.exports,
+            })
+            .collect();
+        Ok(&self.functions[choose(wanted, &candidates)?])
     }
 }
 

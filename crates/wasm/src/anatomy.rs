@@ -1,7 +1,7 @@
 //! Where the bytes of a binary lie, and which of its definitions need which.
 
 use crate::module::{ByKind, Module};
-use crate::symbols::{printable, symbols, title};
+use crate::symbols::{export_names, printable, symbols, title};
 use crate::{Error, component, text};
 use phial_ir::IndexKind::{self, Elem, Func, Global, Table};
 use rayon::prelude::*;
@@ -45,6 +45,8 @@ pub struct Definition {
     pub index: u32,
     /// Its debug name or export name, as the module spells it.
     pub symbol: Option<String>,
+    /// The names that it is exported by.
+    pub exports: Vec<String>,
     /// Its body, with the length before it.
     pub bytes: Range<usize>,
 }
@@ -143,7 +145,7 @@ fn add_module(nodes: &mut Vec<Node>, module: &Module, number: usize, bodies: Vec
     }
     let node = |kind, index: u32| Some(first[kind]? + index);
 
-    let symbols = symbols(module);
+    let (symbols, exports) = (symbols(module), export_names(module));
     for (kind, word) in KINDS {
         nodes.par_extend((0..module.count(kind) as u32).into_par_iter().map(|index| {
             let mut own = Node::named(format!("{word}[{index}]"));
@@ -154,6 +156,7 @@ fn add_module(nodes: &mut Vec<Node>, module: &Module, number: usize, bodies: Vec
                     module: number,
                     index,
                     symbol: symbol.map(String::from),
+                    exports: exports[index as usize].clone(),
                     bytes: bodies[body as usize].clone(),
                 });
             }

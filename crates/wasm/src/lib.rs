@@ -10,6 +10,7 @@
 pub mod anatomy;
 mod asyncify;
 mod calls;
+mod choose;
 mod code;
 mod component;
 mod debug;
@@ -39,6 +40,7 @@ mod types;
 mod validate;
 
 pub use asyncify::{Asyncify, BadAsyncifyArgument};
+pub use choose::{Candidate, choose};
 pub use error::Error;
 pub use features::Features;
 pub use inspect::function;

@@ -32,6 +32,15 @@ pub(crate) fn symbols<'a>(module: &Module<'a>) -> Vec<Option<&'a str>> {
     symbols
 }
 
+/// For each function, the names that it is exported by.
+pub(crate) fn export_names(module: &Module<'_>) -> Vec<Vec<String>> {
+    let mut names = vec![Vec::new(); module.funcs.len()];
+    for export in module.exports.iter().filter(|export| export.kind == IndexKind::Func) {
+        names[export.index as usize].push(export.name.into());
+    }
+    names
+}
+
 /// What reports call function `index`, on one line.
 pub(crate) fn title(symbol: Option<&str>, index: usize) -> String {
     let Some(symbol) = symbol else { return format!("func[{index}]") };
