@@ -5,6 +5,7 @@
 
 mod construction;
 mod decisions;
+mod differences;
 
 use crate::Form;
 use phial_ir::{Block, Function, Op, Table, Value};
@@ -12,9 +13,6 @@ use phial_passes::{Event, Observer, Pass};
 use phial_text::{Listing, Procedure, Program};
 use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
-
-/// The most operands that a phi is quoted with.
-const QUOTED_OPERANDS: usize = 16;
 
 /// One transformation of one function. It prints as comments.
 #[derive(Clone, Debug)]
@@ -116,6 +114,23 @@ impl<'a> Snapshot<'a> {
         *self.homes.get(value.as_u32() as usize)?
     }
 
+    /// Whether an instruction is sure to read the same in `other`, which is told without writing it.
+    fn is_same_in(&self, other: &Snapshot, value: Value) -> bool {
+        let is_same = |value: Value| {
+            let [here, there] = [self, other]
+                .map(|it| (it.f[value].op, it.f[value].imm, it.listing.holder(value).is_some()));
+            here == there
+        };
+        let is_plain = |&arg: &Value| self.listing.holder(arg).is_some() || self.f.is_literal(arg);
+        let (op, args) = (self.f[value].op, self.f.args(value));
+        op != Op::Phi
+            && !op.is_terminator()
+            && other.home(value).is_some()
+            && is_same(value)
+            && args == other.f.args(value)
+            && args.iter().all(|arg| is_plain(arg) && is_same(*arg))
+    }
+
     /// An instruction's operator and the text of its operands.
     fn operation(&self, value: Value) -> (Op, Vec<String>) {
         (
@@ -125,10 +140,18 @@ impl<'a> Snapshot<'a> {
     }
 
     fn statement(&self, value: Value) -> Option<String> {
+        self.text(value, Listing::statement)
+    }
+
+    fn text(
+        &self,
+        value: Value,
+        write: fn(&Listing<'a>, Value, Block) -> String,
+    ) -> Option<String> {
         let block = self.home(value)?;
         Some(match self.f[value].op {
             Op::Param => self.listing.operand(value),
-            _ => self.listing.statement(value, block),
+            _ => write(&self.listing, value, block),
         })
     }
 }
@@ -169,13 +192,7 @@ impl<'a> Account<'a> {
     }
 
     fn statement(&self, value: Value) -> String {
-        let text = self.side(value).and_then(|side| match side.f.args(value).len() {
-            // Each operand may have a reason that quotes the phi, which would be quadratic.
-            count if count > QUOTED_OPERANDS && side.f[value].op == Op::Phi => {
-                Some(format!("{} = phi(...)", side.listing.operand(value)))
-            }
-            _ => side.statement(value),
-        });
+        let text = self.side(value).and_then(|side| side.text(value, Listing::quotation));
         text.map_or_else(|| self.name(value), |text| format!("`{text}`"))
     }
 

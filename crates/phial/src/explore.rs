@@ -26,7 +26,7 @@ use phial_ir::{Function, Value};
 use phial_passes::Event;
 use phial_text::Procedure;
 use phial_wasm::Level;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// The most blocks that a function may have.
 pub const MAX_BLOCKS: usize = 20_000;
@@ -137,7 +137,7 @@ struct Ir {
 }
 
 /// The register or local that each value of each trip ends up in.
-type Homes = HashMap<(usize, Value), String>;
+type Homes = FxHashMap<(usize, Value), String>;
 
 impl Frame {
     fn new(name: &'static str, summary: impl Into<String>, picture: Picture) -> Frame {

@@ -179,14 +179,15 @@ pub(crate) fn location_name(procedure: &Procedure, location: Location) -> String
 
 impl Display for Session {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let mut steps: Vec<&Step> = self.steps.iter().collect();
+        steps.sort_by_key(|step| step.function);
         for index in self.functions() {
             if index != self.functions().start {
                 writeln!(out)?;
             }
-            self.steps
-                .iter()
-                .filter(|step| step.function == index)
-                .try_for_each(|step| writeln!(out, "{step}"))?;
+            let first = steps.partition_point(|step| step.function < index);
+            let mut own = steps[first..].iter().take_while(|step| step.function == index);
+            own.try_for_each(|step| writeln!(out, "{step}"))?;
             let listing = Listing::new(&self.program, &self.program.procedures[index]);
             // The reasons speak of every block.
             if self.steps.is_empty() {

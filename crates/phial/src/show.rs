@@ -13,18 +13,20 @@
 mod flow;
 mod liveness;
 #[cfg(feature = "decompile")]
+mod machine;
+#[cfg(feature = "decompile")]
 mod registers;
 mod report;
 mod values;
 
 use crate::{Error, Session};
 use phial_text::Listing;
-#[cfg(feature = "decompile")]
-pub use registers::{program_of, register_liveness};
-pub use report::{Cell, Graph, Report, Table, to_json};
+pub use report::{Cell, Graph, Report, Table, to_dot, to_json, to_text};
 pub(crate) use values::lattice_name;
 #[cfg(feature = "explore")]
 pub(crate) use {flow::checked_frontiers, liveness::block_liveness, liveness::reads};
+#[cfg(feature = "decompile")]
+pub use {machine::program_of, registers::register_liveness};
 
 /// How many names the sets of one report may hold in all. Some grow with the square of the function.
 pub const MAX_ENTRIES: usize = 5_000_000;

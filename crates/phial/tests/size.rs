@@ -115,6 +115,28 @@ fn names_are_demangled_and_found() {
 }
 
 #[test]
+fn every_command_chooses_the_same_function() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.wat"), MODULE).unwrap();
+    let run = |command: &[&str], name| {
+        let output = phial(folder.path(), &[command, &["in.wat", "--function", name]].concat());
+        (output.status.success(), [output.stdout, output.stderr].concat())
+    };
+    for command in [&["size"][..], &["explore"]] {
+        let expected = run(command, "shape::area(int)");
+        assert!(expected.0);
+        for name in ["area", "cpp", "_ZN5shape4areaEi", "$_ZN5shape4areaEi", "10", "func[10]"] {
+            assert!(run(command, name) == expected, "{command:?} {name}");
+        }
+    }
+    assert!(run(&["show", "cfg"], "area").0);
+    for name in ["ng", "rigth", "13"] {
+        let refusal = run(&["size"], name);
+        assert!(!refusal.0 && refusal == run(&["explore"], name) && refusal == run(&["ssa"], name));
+    }
+}
+
+#[test]
 fn a_difference_matches_functions_by_name() {
     let later =
         MODULE.replace("(func $slot)", "(func $new) (func $slot nop nop)").replace("$dead", "");
@@ -159,6 +181,8 @@ fn bad_input_is_named_and_nothing_is_lost() {
         (&["size", "in.wat", "cut.wasm"][..], "cut.wasm: at offset 0x"),
         (&["size", "sum.tac"], "sum.tac: this is not WebAssembly"),
         (&["size", "in.wat", "-o", "./in.wat"], "would replace the input"),
+        (&["ssa", "in.wat", "--function", "run", "-o", "in.wat"], "would replace the input"),
+        (&["show", "cfg", "sum.tac", "-o", "sum.tac"], "would replace the input"),
     ] {
         let output = phial(folder.path(), args);
         let error = String::from_utf8(output.stderr).unwrap();

@@ -48,8 +48,7 @@ impl Error {
 
     /// The message with the line of `source` that it is about, and a caret under the place.
     pub fn render(&self, path: &str, source: &str) -> String {
-        // Old Macs end lines with a lone carriage return. Replacing it moves no offset.
-        let source = &source.replace("\r\n", " \n").replace('\r', "\n");
+        let source = &with_line_feeds(source);
         let span = self.span.clone().filter(|span| source.get(span.clone()).is_some());
         let title = match span {
             Some(_) => self.message.clone(),
@@ -61,6 +60,11 @@ impl Error {
         Renderer::plain()
             .render(&[Level::ERROR.primary_title(title).elements(snippet).elements(help)])
     }
+}
+
+/// A text with each line ended by a line feed alone, as DOS and old Macs do not. No offset moves.
+pub fn with_line_feeds(source: &str) -> String {
+    source.replace("\r\n", " \n").replace('\r', "\n")
 }
 
 /// The candidate that is spelled most like `name`; the first, if several are.

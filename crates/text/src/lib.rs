@@ -28,7 +28,7 @@ mod statement;
 mod syntax;
 mod versions;
 
-pub use error::{Error, nearest};
+pub use error::{Error, nearest, with_line_feeds};
 pub use lexer::integer;
 pub use listing::{Listing, Name};
 pub use names::Names;

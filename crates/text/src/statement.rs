@@ -4,7 +4,7 @@
 
 use crate::{Listing, Name, operators};
 use phial_ir::analysis::{Arm, Gamma, Gate};
-use phial_ir::{Block, Op, Type, Value};
+use phial_ir::{Block, Inst, Op, Type, Value};
 
 /// A line of a listing.
 #[derive(Clone, Debug)]
@@ -14,6 +14,9 @@ pub struct Line {
     /// The statement.
     pub text: String,
 }
+
+/// The most operands that a statement is quoted with.
+const QUOTED_OPERANDS: usize = 16;
 
 fn commas(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
@@ -57,9 +60,35 @@ impl Listing<'_> {
         }
     }
 
+    /// The same, without its operands if they are many. Whatever names a statement once for each of
+    /// its operands would else grow with their square.
+    pub fn quotation(&self, value: Value, block: Block) -> String {
+        let inst = &self.f[value];
+        if self.f.args(value).len() <= QUOTED_OPERANDS {
+            return self.statement(value, block);
+        }
+        let short = match (inst.op, self.callee(inst)) {
+            (Op::Exit, _) => format!("{}yield ...", self.way_out(value)),
+            (_, Some(name)) => format!("{name}(...)"),
+            (op, None) => format!("{op}(...)"),
+        };
+        self.assignment(value, short)
+    }
+
+    /// The name of the function that an instruction calls, if that is known.
+    fn callee(&self, inst: &Inst) -> Option<&str> {
+        match inst.op {
+            Op::Call if self.program.calls_its_own => {
+                Some(self.program.procedures[inst.imm as usize].title())
+            }
+            Op::Call => self.program.symbols.get(inst.index() as usize).map(String::as_str),
+            _ => None,
+        }
+    }
+
     fn assignment(&self, value: Value, expression: String) -> String {
         match self.holder(value) {
-            Some(name) => format!("{} = {expression}", self.spelling(name)),
+            Some(name) => [self.spelling(name), " = ", &expression].concat(),
             None => expression,
         }
     }
@@ -98,15 +127,10 @@ impl Listing<'_> {
             (Op::GetVar, _) => self.spelling(self.name_of(inst.variable())).into(),
             (Op::I64Sub, _) if is(0, 0) && is_name(1) => format!("-{}", arg(1)),
             (Op::I64Xor, _) if is(1, u64::MAX) && is_name(0) => format!("~{}", arg(0)),
-            (_, Some(symbol)) => format!("{} {symbol} {}", arg(0), arg(1)),
+            (_, Some(symbol)) => [&arg(0), symbol, &arg(1)].join(" "),
             (Op::WordLoad, _) => format!("{}[{}]", array(), arg(0)),
             (Op::WordStore, _) => format!("{}[{}] = {}", array(), arg(0), arg(1)),
-            (Op::Call, _) if self.program.calls_its_own => {
-                format!("{}({})", self.program.procedures[inst.imm as usize].title(), args())
-            }
-            (Op::Call, _) if let Some(name) = self.program.symbols.get(inst.index() as usize) => {
-                format!("{name}({})", args())
-            }
+            _ if let Some(name) = self.callee(inst) => format!("{name}({})", args()),
             (Op::Address, _)
                 if let Some(name) = self.program.symbols.get(inst.index() as usize) =>
             {
@@ -160,8 +184,13 @@ impl Listing<'_> {
             operand => format!("{name} = {operand}"),
         };
         let pairs = commas(exit.yields.iter().zip(self.f.args(value)).map(pair));
-        let goto = exit.label.as_ref().map_or(String::new(), |label| format!("goto {label} "));
-        format!("{goto}yield {pairs}").trim_end().into()
+        format!("{}yield {pairs}", self.way_out(value)).trim_end().into()
+    }
+
+    /// What goes before the `yield` of an exit.
+    fn way_out(&self, exit: Value) -> String {
+        let label = self.procedure.exits[self.f[exit].imm as usize].label.as_ref();
+        label.map_or(String::new(), |label| format!("goto {label} "))
     }
 
     /// What is true when the branch or switch of `block` takes this successor.

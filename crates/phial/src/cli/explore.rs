@@ -2,11 +2,10 @@
 
 use crate::output;
 use crate::source::{Language, Source};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use phial::decompile::Format;
 use phial::explore::{Error, Exploration, Options};
 use phial::wasm::Level;
-use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 
 /// Write a page that follows one function through every pass
@@ -41,8 +40,7 @@ fn level(text: &str) -> Result<Level, &'static str> {
 
 /// Runs the command.
 pub fn run(args: &Args) -> Result<()> {
-    let is_terminal = args.output.as_os_str() == "-" && stdout().is_terminal();
-    ensure!(!is_terminal, "say where the page goes, as in `-o page.html`");
+    output::expect_page(&args.output)?;
     output::spare(&args.file, &args.output)?;
     let source = Source::read(&args.file)?;
     let mut options = Options::default();

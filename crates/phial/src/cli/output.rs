@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use phial::files;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 /// Prints a line on standard error. If that is closed, there is nobody left to tell.
@@ -38,5 +38,12 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn spare(input: &Path, output: &Path) -> Result<()> {
     let is_same = input.is_file() && files::replaces(output, input);
     anyhow::ensure!(!is_same, "{}: the output would replace the input", output.display());
+    Ok(())
+}
+
+/// Refuses to print a page of HTML on a terminal.
+pub fn expect_page(output: &Path) -> Result<()> {
+    let is_terminal = output.as_os_str() == "-" && io::stdout().is_terminal();
+    anyhow::ensure!(!is_terminal, "say where the page goes, as in `-o page.html`");
     Ok(())
 }

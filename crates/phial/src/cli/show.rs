@@ -4,7 +4,7 @@ use crate::output;
 use crate::source::Source;
 use anyhow::{Context, Result, bail};
 use phial::Form;
-use phial::show::{Report, View, register_liveness, to_json};
+use phial::show::{Report, View, register_liveness, to_dot, to_json, to_text};
 use std::path::PathBuf;
 
 /// The arguments of `phial show`.
@@ -14,7 +14,7 @@ pub struct Args {
     view: View,
     /// Three-address text, a register listing, a WebAssembly module or an ELF file; `-` is standard input
     file: PathBuf,
-    /// Show only this function; of a module, a debug name, an export name or an index
+    /// Show only this function; of a module, a name, a part of only one name, or an index
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// Show the SSA form, as the views of values always do
@@ -36,22 +36,17 @@ pub fn run(args: &Args) -> Result<()> {
     if args.ssa && args.view == View::Names {
         bail!("`names` shows the variables that SSA form replaces; leave out --ssa");
     }
+    output::spare(&args.file, &args.output)?;
     let source = Source::read(&args.file)?;
     let reports = reports(args, &source)?;
     let text = if args.json {
         to_json(&reports)
     } else if args.dot {
-        let graphs = reports.iter().map(|report| Some(report.graph.as_ref()?.to_string()));
-        let graphs = graphs.collect::<Option<String>>();
-        graphs.context(
+        to_dot(&reports).context(
             "--dot is for the graphs: cfg, dominators, frontiers, def-use and interference",
         )?
     } else {
-        reports
-            .iter()
-            .flat_map(|report| tables(report, reports.len() > 1))
-            .collect::<Vec<_>>()
-            .join("\n")
+        to_text(&reports)
     };
     output::write(&args.output, text.as_bytes())
 }
@@ -70,9 +65,4 @@ fn reports(args: &Args, source: &Source) -> Result<Vec<Report>> {
         session.build_ssa(Form::Pruned).map_err(|error| source.report(error))?;
     }
     session.show(args.view).map_err(|error| source.report(error))
-}
-
-fn tables(report: &Report, with_title: bool) -> impl Iterator<Item = String> {
-    let title = with_title.then(|| format!("function {}\n", report.function));
-    title.into_iter().chain(report.tables.iter().map(ToString::to_string))
 }

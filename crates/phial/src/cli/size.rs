@@ -40,6 +40,9 @@ pub struct Args {
 
 /// Runs the command.
 pub fn run(args: &Args) -> Result<()> {
+    if args.html {
+        output::expect_page(&args.output)?;
+    }
     let (name, sizes) = measure(&args.file, args)?;
     let text = if let Some(other) = &args.other {
         let (other_name, other) = measure(other, args)?;

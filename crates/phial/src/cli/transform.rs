@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 /// What `ssa` and `regalloc` both take.
 #[derive(clap::Args)]
 struct Common {
-    /// Print only this function; of a module, a debug name, an export name or an index
+    /// Print only this function; of a module, a name, a part of only one name, or an index
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// Say why at each step, in comments
@@ -51,17 +51,15 @@ pub struct RegallocArgs {
 
 /// Runs `phial ssa`.
 pub fn ssa(args: &SsaArgs) -> Result<()> {
-    args.common.apply(&Source::read(&args.file)?, |session| session.build_ssa(args.form))
+    args.common.apply(&args.common.read(&args.file)?, |session| session.build_ssa(args.form))
 }
 
 /// Runs `phial regalloc`.
 pub fn regalloc(args: &RegallocArgs) -> Result<()> {
-    let source = Source::read(&args.file)?;
-    if source.is_wasm() {
-        bail!("{}: registers are allocated for three-address text, not WebAssembly", source.name);
-    }
-    if matches!(source.language, Some(Language::Listing | Language::Elf)) {
-        bail!("{}: registers are allocated for three-address text, not machine code", source.name);
+    let source = args.common.read(&args.file)?;
+    if !matches!(source.language, Some(Language::Tac) | None) {
+        let language = if source.is_wasm() { "WebAssembly" } else { "machine code" };
+        bail!("{}: registers are allocated for three-address text, not {language}", source.name);
     }
     args.common.apply(&source, |session| {
         session.run_passes(&args.passes.clone().unwrap_or_default())?;
@@ -82,6 +80,15 @@ pub fn opt(
 }
 
 impl Common {
+    /// Reads the input. Only the whole of a three-address text may be replaced by its new form.
+    fn read(&self, path: &Path) -> Result<Source> {
+        let source = Source::read(path)?;
+        if self.function.is_some() || source.language != Some(Language::Tac) {
+            output::spare(path, &self.output)?;
+        }
+        Ok(source)
+    }
+
     fn apply(
         &self,
         source: &Source,

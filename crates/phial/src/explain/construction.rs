@@ -1,11 +1,12 @@
 //! The reasons for SSA construction: where the phis go, and how the stacks of versions move.
 
-use super::{Account, Reason, reason};
+use super::{Account, Reason, Record, reason};
 use crate::Form;
 use phial_ir::analysis::{DomTree, Gate};
 use phial_ir::{Block, Op, SecondaryMap, Value, Var};
 use phial_passes::{Context, Copies, Event, Placement, into_ssa};
-use std::collections::{HashMap, HashSet};
+use phial_text::Listing;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How much of the top of a stack is shown.
 const SHOWN_VERSIONS: usize = 8;
@@ -66,19 +67,38 @@ fn reshaping(account: &Account) -> Vec<Reason> {
     reasons
 }
 
-fn placements(account: &Account, form: Form) -> Vec<Reason> {
-    let (f, listing) = (account.after.f, &account.after.listing);
-    let doms = DomTree::new(f);
-    let mut last_definitions: HashMap<(Block, Var), Value> = HashMap::new();
-    let mut block = Block::ENTRY;
-    for record in &account.records {
-        match record.event {
-            Event::Entered { block: entered, .. } => block = entered,
-            Event::Renamed { var, value } => drop(last_definitions.insert((block, var), value)),
-            _ => {}
+/// For each phi, a block that has the phi's own in its dominance frontier, and the version that is
+/// defined there. It is one of the phi's operands, and no phi if that can be.
+fn causes(account: &Account) -> FxHashMap<Value, (Block, Value)> {
+    let (f, doms) = (account.after.f, DomTree::new(account.after.f));
+    let mut stacks: SecondaryMap<Var, Vec<(Block, Value)>> = SecondaryMap::new();
+    let mut best = FxHashMap::default();
+    let is_entry = |record: &Record| matches!(record.event, Event::Entered { .. });
+    for records in account.records.chunk_by(|_, next| !is_entry(next)) {
+        let Event::Entered { block, .. } = records[0].event else { continue };
+        for record in records {
+            if let Event::Renamed { var, value } = record.event {
+                stacks[var].push((block, value));
+            }
+        }
+        for edge in f.succs(block) {
+            for &phi in &f[edge.block].phis {
+                let Some(stack) = f[phi].var.expand().map(|var| &mut stacks[var]) else { continue };
+                while stack.pop_if(|(home, _)| !doms.dominates(*home, block)).is_some() {}
+                let Some(&(home, value)) = stack.last() else { continue };
+                if value != phi && (home == edge.block || !doms.dominates(home, edge.block)) {
+                    let cause = (f[value].op == Op::Phi, edge.index, home, value);
+                    best.entry(phi).and_modify(|old| *old = cause.min(*old)).or_insert(cause);
+                }
+            }
         }
     }
-    let placed: HashSet<Value> = (account.records.iter())
+    best.into_iter().map(|(phi, (_, _, home, value))| (phi, (home, value))).collect()
+}
+
+fn placements(account: &Account, form: Form) -> Vec<Reason> {
+    let (f, listing, causes) = (account.after.f, &account.after.listing, causes(account));
+    let placed: FxHashSet<Value> = (account.records.iter())
         .filter_map(
             |record| if let Event::PhiPlaced { phi, .. } = record.event { Some(phi) } else { None },
         )
@@ -87,19 +107,7 @@ fn placements(account: &Account, form: Form) -> Vec<Reason> {
     for (join, phi) in f.blocks().flat_map(|join| f[join].phis.iter().map(move |&phi| (join, phi)))
     {
         let (name, label) = (listing.operand(phi), listing.label(join));
-        // The blocks with `join` in their frontier lie between its predecessors and its dominator.
-        let climb = |from| {
-            std::iter::successors(Some(from), |&b| doms.idom(b))
-                .take_while(|&b| Some(b) != doms.idom(join))
-        };
-        let definition =
-            |block| Some((block, *last_definitions.get(&(block, f[phi].var.expand()?))?));
-        let definitions =
-            f.preds(join).iter().flat_map(|edge| climb(edge.block)).filter_map(definition);
-        let cause = definitions
-            .filter(|&(_, value)| value != phi)
-            .min_by_key(|&(_, value)| f[value].op == Op::Phi);
-        if let Some((block, value)) = cause.filter(|_| placed.contains(&phi)) {
+        if let Some(&(block, value)) = causes.get(&phi).filter(|_| placed.contains(&phi)) {
             let also = match form {
                 Form::Minimal => "",
                 Form::SemiPruned => ", and the name is non-local",
@@ -111,30 +119,26 @@ fn placements(account: &Account, form: Form) -> Vec<Reason> {
             )));
         }
         let gate = account.after.procedure.gates.as_ref().map(|gates| &gates[&phi]);
-        reasons.extend(gate.map(|gate| {
-            reason(
-                phi,
-                match gate {
-                    Gate::Mu(..) => format!("{name} is a mu, as {label} heads a loop"),
-                    Gate::Eta(_) => format!(
-                        "{name} is an eta, as the edge into {label} leaves a loop that changes it"
-                    ),
-                    Gate::Same(_) => {
-                        format!("{name} needs no gate, as every path brings the same value")
-                    }
-                    Gate::Gamma(gammas) => {
-                        let blocks: Vec<_> =
-                            gammas.iter().rev().map(|gamma| listing.label(gamma.block)).collect();
-                        format!(
-                            "{name} is a gamma, as its operand is chosen in {}",
-                            blocks.join(" and ")
-                        )
-                    }
-                },
-            )
-        }));
+        reasons.extend(
+            gate.map(|gate| reason(phi, format!("{name} {}", gating(listing, gate, &label)))),
+        );
     }
     reasons
+}
+
+/// Why a phi in the block `label` has this gate.
+fn gating(listing: &Listing, gate: &Gate, label: &str) -> String {
+    match gate {
+        Gate::Mu(..) => format!("is a mu, as {label} heads a loop"),
+        Gate::Eta(_) => {
+            format!("is an eta, as the edge into {label} leaves a loop that changes it")
+        }
+        Gate::Same(_) => "needs no gate, as every path brings the same value".into(),
+        Gate::Gamma(gammas) => {
+            let blocks: Vec<_> = gammas.iter().rev().map(|it| listing.label(it.block)).collect();
+            format!("is a gamma, as its operand is chosen in {}", blocks.join(" and "))
+        }
+    }
 }
 
 /// The phis that minimal form would have and this one does not.
@@ -148,7 +152,7 @@ fn omissions(account: &Account, form: Form) -> Vec<Reason> {
     };
     let mut reasons = Vec::new();
     for block in f.blocks() {
-        let placed: HashSet<_> = f[block].phis.iter().map(|&phi| f[phi].var).collect();
+        let placed: FxHashSet<_> = f[block].phis.iter().map(|&phi| f[phi].var).collect();
         let omitted = minimal[block]
             .phis
             .iter()

@@ -6,7 +6,7 @@ use crate::show::lattice_name;
 use phial_ir::{Effects, Op, SecondaryMap, Value};
 use phial_passes::regalloc::Location;
 use phial_passes::{Event, Lattice};
-use std::collections::{HashMap, HashSet};
+use rustc_hash::FxHashMap;
 
 pub(super) fn reasons(account: &Account) -> Vec<Reason> {
     let mut cells = SecondaryMap::with_default(Lattice::Top);
@@ -27,7 +27,7 @@ pub(super) fn reasons(account: &Account) -> Vec<Reason> {
 
 impl Account<'_> {
     /// For each copy that spilling made, the value that it moves.
-    fn moved_values(&self) -> HashMap<Value, Value> {
+    fn moved_values(&self) -> FxHashMap<Value, Value> {
         let moved = |record: &Record| match record.event {
             Event::Moved { copy, value, .. } => Some((copy, value)),
             _ => None,
@@ -39,7 +39,7 @@ impl Account<'_> {
         &self,
         record: &Record,
         cells: &mut SecondaryMap<Value, Lattice>,
-        moved: &HashMap<Value, Value>,
+        moved: &FxHashMap<Value, Value>,
     ) -> Option<Reason> {
         let (f, [from, to]) = (self.before.f, self.labels(record));
         let name = |value| self.name(*moved.get(&value).unwrap_or(&value));
@@ -183,7 +183,7 @@ impl Account<'_> {
             Some(user) if f[user].op == Op::Exit && !inst.op.is_terminator() => {
                 "the fragment yields it".into()
             }
-            Some(user) if f.args(user).contains(&value) => {
+            Some(user) if inst.ty.arity() > 0 => {
                 format!("{} uses it", self.statement(self.enclosing(user)))
             }
             Some(user) if let (Op::Jump, Some(block)) = (f[user].op, self.before.home(user)) => {
@@ -214,50 +214,6 @@ impl Account<'_> {
 
     fn runs(&self, name: &str) -> bool {
         matches!(self.change, Change::Pass(pass) if pass.name == name)
-    }
-
-    /// The blocks and statements that went or changed, where no event has said so.
-    fn differences(&self) -> Vec<Reason> {
-        let (before, after) = (&self.before, &self.after);
-        let replaced: HashSet<Value> = (self.records.iter())
-            .filter_map(|record| {
-                if let Event::Replaced { value, .. } = record.event { Some(value) } else { None }
-            })
-            .collect();
-        let labels: HashSet<_> = after.f.blocks().map(|block| after.f[block].label).collect();
-        let marks = self.records.iter().any(|record| matches!(record.event, Event::Live { .. }));
-        let mut reasons = Vec::new();
-        for block in before.f.blocks() {
-            if !labels.contains(&before.f[block].label) {
-                let is_merged = before.f.values(block).any(|value| after.home(value).is_some());
-                let how = if is_merged {
-                    "joins its only predecessor"
-                } else {
-                    "goes, as no edge leads there now"
-                };
-                reasons.push(reason(None, format!("{} {how}", before.listing.label(block))));
-            }
-            for value in before.listing.statements(block).filter(|value| !replaced.contains(value))
-            {
-                let old = before.statement(value).unwrap_or_default();
-                // A jump reads differently when only the blocks around it have changed.
-                let is_same_jump = || {
-                    before.f[value].op.is_terminator()
-                        && after.operation(value) == before.operation(value)
-                };
-                match after.statement(value) {
-                    Some(new) if new != old && !is_same_jump() => {
-                        reasons.push(reason(value, format!("`{old}` becomes `{new}`")))
-                    }
-                    None if marks && before.f[value].op != Op::Jump => {
-                        reasons
-                            .push(reason(value, format!("`{old}` is dead: nothing live needs it")));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        reasons
     }
 
     /// For each line of allocated code, what it does in terms of SSA form.

@@ -7,7 +7,7 @@ use crate::show::{block_liveness, checked_frontiers, reads};
 use phial_ir::analysis::DomTree;
 use phial_ir::{EntityRef, Op, Value};
 use phial_text::{Listing, Name};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// `starts` has the position of each block's label among the rows.
 pub(super) fn blocks(listing: &Listing, starts: &[usize]) -> Result<Vec<Block>, Error> {
@@ -39,7 +39,7 @@ pub(super) fn ranges(
     let mut end = values.len();
     for (block, &start) in f.blocks().zip(starts).rev() {
         // Each name that is live here, with the point where it stops.
-        let mut open: HashMap<Name, usize> =
+        let mut open: FxHashMap<Name, usize> =
             live.live_out[block].iter().map(|&name| (name, 2 * end)).collect();
         for row in (start..end).rev() {
             // A branch on two lines reads on the first.

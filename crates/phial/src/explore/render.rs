@@ -8,7 +8,8 @@ use crate::session::location_name;
 use imara_diff::{Algorithm, Diff, InternedInput};
 use phial_passes::Event;
 use phial_text::{Listing, Program};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 
 /// How many reasons a step keeps. Those about the lines that it changed go first.
 const MAX_REASONS: usize = 20_000;
@@ -31,7 +32,7 @@ pub(super) fn render(
         stride,
         takes_homes: homes.len() == 0,
         homes: homes.collect(),
-        numbers: HashMap::new(),
+        numbers: FxHashMap::default(),
         latest: source.into_iter().zip(0..).map(|(text, i)| Row::plain(text, Some(i))).collect(),
         trip: None,
     };
@@ -70,7 +71,7 @@ struct Renderer<'a> {
     /// Whether the homes are the names that the values get when they leave SSA form.
     takes_homes: bool,
     homes: BTreeMap<ValueId, String>,
-    numbers: HashMap<Row, usize>,
+    numbers: FxHashMap<Row, usize>,
     /// The code before the frame at hand, and its trip.
     latest: Vec<Row>,
     trip: Option<usize>,
@@ -81,7 +82,10 @@ impl Renderer<'_> {
     fn intern(&mut self) -> Vec<usize> {
         let number = |row: &Row| {
             let next = self.numbers.len();
-            *self.numbers.entry(row.clone()).or_insert(next)
+            self.numbers
+                .get(row)
+                .copied()
+                .unwrap_or_else(|| *self.numbers.entry(row.clone()).or_insert(next))
         };
         self.latest.iter().map(number).collect()
     }
@@ -91,7 +95,7 @@ impl Renderer<'_> {
         &mut self,
         frames: &[Frame],
         position: usize,
-    ) -> Result<Option<(Code, HashSet<ValueId>)>, Error> {
+    ) -> Result<Option<(Code, FxHashSet<ValueId>)>, Error> {
         let (rows, mut code, is_edit) = match &frames[position].picture {
             Picture::Same => return Ok(None),
             Picture::Text { lines, is_edit } => {
@@ -100,11 +104,11 @@ impl Renderer<'_> {
                 (lines.iter().map(row).collect(), Code::default(), *is_edit)
             }
             Picture::Ir(ir) => {
-                let (rows, code) = self.ir(ir, frames, position)?;
+                let Some((rows, code)) = self.ir(ir, frames, position)? else { return Ok(None) };
                 (rows, code, self.trip == Some(ir.trip))
             }
         };
-        let mut touched = HashSet::new();
+        let mut touched = FxHashSet::default();
         if is_edit {
             let hunks = hunks(&self.latest, &rows);
             if hunks.is_empty() {
@@ -120,12 +124,13 @@ impl Renderer<'_> {
         Ok(Some((code, touched)))
     }
 
+    /// The rows of a frame and their analyses, unless they are the latest rows again.
     fn ir(
         &mut self,
         ir: &Ir,
         frames: &[Frame],
         position: usize,
-    ) -> Result<(Vec<Row>, Code), Error> {
+    ) -> Result<Option<(Vec<Row>, Code)>, Error> {
         let f = &ir.procedure.body;
         let is_ssa = |other: &&Ir| other.trip == ir.trip && !other.procedure.body.uses_variables();
         let (before, after) = frames.split_at(position + 1);
@@ -147,9 +152,12 @@ impl Renderer<'_> {
         if self.takes_homes && earlier.is_some() && f.uses_variables() {
             self.take_homes(ir, &maker, &rows);
         }
+        if self.trip == Some(ir.trip) && rows == self.latest {
+            return Ok(None);
+        }
         let (blocks, ranges) =
             (flow::blocks(&listing, &starts)?, flow::ranges(&maker, &starts, &values)?);
-        Ok((rows, Code { trip: Some(ir.trip), blocks, ranges, ..Code::default() }))
+        Ok(Some((rows, Code { trip: Some(ir.trip), blocks, ranges, ..Code::default() })))
     }
 
     /// A value's home is where it is first written, unless it is then spilled. A coalesced phi is
@@ -163,7 +171,7 @@ impl Renderer<'_> {
                 self.homes.insert(*value, name.clone());
             }
         }
-        let mut partners = HashMap::<ValueId, Vec<ValueId>>::new();
+        let mut partners = FxHashMap::<ValueId, Vec<ValueId>>::default();
         for event in &ir.events {
             match *event {
                 Event::Located { value, location } => {
@@ -200,7 +208,7 @@ fn hunks(before: &[Row], after: &[Row]) -> Vec<[u32; 4]> {
 fn select(
     reasons: &[Reason],
     base: ValueId,
-    touched: &HashSet<ValueId>,
+    touched: &FxHashSet<ValueId>,
 ) -> Vec<(Option<ValueId>, String)> {
     let id = |i: usize| reasons[i].value.map(|value| base + value.as_u32() as usize);
     let mut kept: Vec<usize> = (0..reasons.len()).collect();

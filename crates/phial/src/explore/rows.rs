@@ -7,7 +7,7 @@ use super::model::{Part, Row, ValueId};
 use phial_ir::{Block, Op, Value};
 use phial_passes::Event;
 use phial_text::Listing;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// Makes the rows of one frame.
 pub(super) struct Rows<'a> {
@@ -18,16 +18,16 @@ pub(super) struct Rows<'a> {
     pub base: ValueId,
     pub line_of: &'a dyn Fn(u32) -> Option<usize>,
     /// What each copy that the step has made writes and reads.
-    pub copies: HashMap<Value, (Value, Value)>,
+    pub copies: FxHashMap<Value, (Value, Value)>,
 }
 
 /// See [`Rows::copies`].
-pub(super) fn copies(events: &[Event]) -> HashMap<Value, (Value, Value)> {
+pub(super) fn copies(events: &[Event]) -> FxHashMap<Value, (Value, Value)> {
     let moved = |event: &Event| match *event {
         Event::Moved { copy, value, .. } => Some((copy, (value, value))),
         _ => None,
     };
-    let mut copies: HashMap<_, _> = events.iter().filter_map(moved).collect();
+    let mut copies: FxHashMap<_, _> = events.iter().filter_map(moved).collect();
     for event in events {
         let (copy, pair) = match *event {
             Event::PhiCopied { copy, phi, source, .. } => (copy, [phi, source]),
@@ -78,7 +78,7 @@ impl Rows<'_> {
             parts.push(Part::Name(name.into(), self.id(written), true));
             rest = &text[name.len()..];
         }
-        let mut reads = HashMap::new();
+        let mut reads = FxHashMap::default();
         match copy {
             Some((_, read)) => reads.extend(self.spelling(f.args(value)[0]).zip(Some(read))),
             None => self.pair_operands(value, value, &mut reads),
@@ -103,7 +103,7 @@ impl Rows<'_> {
     }
 
     /// Adds each name that `own` reads, with the operand that `twin` has there in SSA form.
-    fn pair_operands<'s>(&'s self, own: Value, twin: Value, reads: &mut HashMap<&'s str, Value>) {
+    fn pair_operands<'s>(&'s self, own: Value, twin: Value, reads: &mut FxHashMap<&'s str, Value>) {
         let (f, ssa) = (self.listing.function(), self.ssa.function());
         let twins = if (twin.as_u32() as usize) < ssa.value_count() { ssa.args(twin) } else { &[] };
         let is_alike = twins.len() == f.args(own).len();

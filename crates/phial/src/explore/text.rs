@@ -23,6 +23,7 @@ impl Exploration {
             frames.extend(Frame::take(&mut session, ["regalloc"], 0));
         }
 
+        let source = phial_text::with_line_feeds(source);
         let ends: Vec<usize> = source.match_indices('\n').map(|(offset, _)| offset).collect();
         let line_of = |origin: u32| {
             let offset = origin.checked_sub(1)? as usize;
@@ -31,7 +32,7 @@ impl Exploration {
         let lines = source.trim_start_matches('\u{feff}').lines();
         let lines = lines.map(|line| line.trim_end().replace('\t', "    ")).collect();
         let title = session.program.procedures[index].title();
-        render(title, lines, &line_of, &session.program, frames, Homes::new())
+        render(title, lines, &line_of, &session.program, frames, Homes::default())
     }
 
     /// Follows a function of a register listing or of an x86-64 ELF file, and ends with its C. A
@@ -54,7 +55,7 @@ impl Exploration {
         let mut frames = run(&mut session, lift, options)?;
 
         // A value's home is the register that the machine code had it in.
-        let mut homes = Homes::new();
+        let mut homes = Homes::default();
         for frame in &frames {
             let Picture::Ir(ir) = &frame.picture else { continue };
             let f = &ir.procedure.body;

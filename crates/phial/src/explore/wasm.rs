@@ -10,7 +10,7 @@ use phial_passes::{Context, Pass};
 use phial_text::{Procedure, Program};
 use phial_wasm::Pipeline;
 use phial_wasm::trace::{Disassembly, Spectator, Work, trace};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// A callee's name is cut after this many characters, as C++ can have thousands.
 const MAX_NAME: usize = 48;
@@ -26,7 +26,7 @@ impl Exploration {
         let origins = trace(input, options.function.as_deref(), options.level, passes, &mut tour)?;
         let Tour { title, source, session, frames, homes, refusal, .. } = tour;
         refusal.map_or(Ok(()), Err)?;
-        let numbers: HashMap<u32, usize> =
+        let numbers: FxHashMap<u32, usize> =
             source.lines.iter().map(|it| it.origin).zip(0..).collect();
         let line_of = |origin| numbers.get(&origins.outermost(origin)?).copied();
         let lines = source.lines.into_iter().map(|line| line.text).collect();
@@ -83,7 +83,7 @@ impl Spectator for Tour {
             return;
         }
         let mut taken = Identifiers::default();
-        let given: HashMap<u32, &str> =
+        let given: FxHashMap<u32, &str> =
             self.latest.locals.iter().map(|(i, it)| (*i, &**it)).collect();
         let name = |i| taken.claim(given.get(&i).copied().unwrap_or(&format!("local{i}")));
         let names: Vec<String> = (0..f.vars.len() as u32).map(name).collect();

@@ -114,8 +114,7 @@ fn statement_rows(
 }
 
 fn set<'a>(listing: &Listing, names: impl IntoIterator<Item = &'a Name>) -> Cell {
-    let mut spellings: Vec<String> =
-        names.into_iter().map(|&name| listing.spelling(name).into()).collect();
+    let mut spellings: Vec<&str> = names.into_iter().map(|&name| listing.spelling(name)).collect();
     spellings.sort_unstable();
-    Cell::Set(spellings)
+    Cell::Set(spellings.into_iter().map(String::from).collect())
 }

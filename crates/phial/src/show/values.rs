@@ -9,7 +9,7 @@ use crate::session::text_context;
 use phial_ir::{Block, Function, Op, SecondaryMap, Type, Value};
 use phial_passes::{Event, Lattice, Pass};
 use phial_text::{Listing, Name};
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A value that has a name.
 struct Named {
@@ -48,7 +48,7 @@ pub(super) fn def_use(listing: &Listing) -> Findings {
     for (block, user) in
         f.blocks().flat_map(|block| listing.statements(block).map(move |user| (block, user)))
     {
-        let (mut used, text) = (listing.uses(user), listing.statement(user, block));
+        let (mut used, text) = (listing.uses(user), listing.quotation(user, block));
         used.sort_unstable();
         used.dedup();
         let place = format!("{}: {text}", listing.label(block));
@@ -91,7 +91,7 @@ pub(crate) fn lattice_name(ty: Type, cell: Lattice) -> String {
 
 pub(super) fn lattice(listing: &Listing) -> Findings {
     let f = listing.function();
-    let (mut cells, mut running) = (f.value_table(Lattice::Top), HashSet::new());
+    let (mut cells, mut running) = (f.value_table(Lattice::Top), FxHashSet::default());
     for event in rehearse(f, "sccp").1 {
         match event {
             Event::Lowered { value, to } => cells[value] = to,
@@ -125,7 +125,7 @@ pub(super) fn lattice(listing: &Listing) -> Findings {
 pub(super) fn numbers(listing: &Listing) -> Findings {
     let (mut numbered, _) = rehearse(listing.function(), "gvn");
     // The number and the first member of each class.
-    let mut classes: HashMap<Result<(Type, u64), Value>, (usize, String)> = HashMap::new();
+    let mut classes: FxHashMap<Result<(Type, u64), Value>, (usize, String)> = FxHashMap::default();
     let row = |Named { value, spelling, definition, .. }| {
         let leader = numbered.resolve(value);
         let class = numbered.number(leader).map(|bits| (numbered[leader].ty, bits)).ok_or(leader);

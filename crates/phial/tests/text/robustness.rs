@@ -165,3 +165,17 @@ fn what_would_be_huge_is_refused() {
     let long = " ".repeat(phial::text::MAX_SOURCE_BYTES + 1);
     assert_eq!(Program::parse(&long).unwrap_err().message, "a text may not exceed 64 MiB");
 }
+
+#[test]
+fn a_wide_join_is_not_quoted_for_each_of_its_edges() {
+    let lengths = [200, 2000].map(|count| {
+        let source = "x += y; if (x > n) goto out\n".repeat(count) + "out: return x";
+        let mut session = Session::new(parse(&source));
+        let uses = session.clone().show(View::DefUse).unwrap()[0].tables[0].to_string();
+        assert!(uses.contains("= phi(...)"));
+        session.explains = true;
+        session.run_passes(&Schedule::level(2)).unwrap();
+        uses.len() + session.to_string().len()
+    });
+    assert!(lengths[1] < 12 * lengths[0], "{lengths:?}");
+}
