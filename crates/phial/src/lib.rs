@@ -79,3 +79,8 @@ pub use phial_wasm as wasm;
 pub use schedule::Schedule;
 pub use session::Session;
 pub use transform::{Form, allocate_registers, into_ssa, run_passes};
+
+/// The examples in the manual.
+#[cfg(all(doctest, feature = "wasm-opt"))]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

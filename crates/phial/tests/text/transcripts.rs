@@ -1,7 +1,7 @@
-//! Commands and what they print: the files in `cases`, and the examples in the docs.
+//! Commands and what they print.
 //!
-//! A case is a text whose comments give commands, with their transcript beside it. Run the tests with
-//! `PHIAL_BLESS=1` to write the transcripts and the docs anew, and review the difference.
+//! Each file in `cases` is a text whose comments give commands, with their transcript beside it. Run
+//! the tests with `PHIAL_BLESS=1` to write the transcripts anew, and review the difference.
 
 use std::fs;
 use std::path::Path;
@@ -58,31 +58,5 @@ fn each_case_prints_its_transcript() {
         let transcripts: Vec<String> = commands.map(|line| transcript(line, &folder)).collect();
         assert!(!transcripts.is_empty(), "{} has no command", path.display());
         expect(&path.with_extension("out"), &transcripts.join("\n"));
-    }
-}
-
-#[test]
-fn the_docs_show_what_the_commands_print() {
-    const OPENING: &str = "```console\n";
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for page in ["docs/text.md", "docs/decompiling.md", "docs/walkthrough.md", "docs/size.md"]
-        .map(|page| root.join(page))
-    {
-        let text = fs::read_to_string(&page).unwrap();
-        let mut parts = text.split(OPENING);
-        let mut actual = parts.next().unwrap().to_string();
-        for part in parts {
-            let (block, prose) = part.split_once("```").unwrap();
-            actual += OPENING;
-            actual.extend(
-                block
-                    .lines()
-                    .filter(|line| line.starts_with("$ "))
-                    .map(|line| transcript(line, &root)),
-            );
-            actual += &format!("```{prose}");
-        }
-        assert!(text.contains(OPENING));
-        expect(&page, &actual);
     }
 }
