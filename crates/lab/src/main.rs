@@ -1,5 +1,7 @@
 //! The command line of the checks and benchmarks.
 
+#[cfg(test)]
+mod manual;
 mod measurements;
 
 use std::collections::HashSet;
@@ -262,4 +264,9 @@ fn run_command(module: &[u8]) -> Result<ExitCode> {
         wasi::End::Exit(status) => Ok(ExitCode::from(status as u8)),
         wasi::End::Abort(outcome) => bail!("the command ended with {outcome:?}"),
     }
+}
+
+#[test]
+fn the_manual_shows_valid_commands() {
+    manual::check::<Command>("lab");
 }

@@ -1,5 +1,9 @@
 //! The `trip` command. docs/testing.md describes each check.
 
+#[cfg(test)]
+#[path = "../../lab/src/manual.rs"]
+mod manual;
+
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 use phial_trip::{Build, Trip, binaries, csmith, libraries, modules, programs, scripts};
@@ -96,4 +100,9 @@ fn main() -> Result<()> {
     ensure!(tally.failed == 0, "{} cases failed", tally.failed);
     ensure!(tally.same + tally.refused > 0, "no case was checked");
     Ok(())
+}
+
+#[test]
+fn the_manual_shows_valid_commands() {
+    manual::check::<Args>("trip");
 }
