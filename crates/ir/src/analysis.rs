@@ -1,6 +1,7 @@
 //! Analyses of a function, and a cache for them.
 
 mod dominators;
+mod forest;
 mod frontiers;
 mod gates;
 mod groups;
@@ -8,6 +9,7 @@ mod liveness;
 mod loops;
 
 pub use dominators::{DomTree, PostDomTree, immediate_dominators};
+pub use forest::Forest;
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};
 pub use gates::{Arm, Gamma, Gate, GateError, Gates, MAX_GATE_WORK, gates};
 pub use groups::Groups;

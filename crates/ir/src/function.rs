@@ -99,6 +99,12 @@ impl Function {
         self[block].phis.iter().chain(&self[block].insts).copied()
     }
 
+    /// The values of every block, in layout order.
+    #[inline]
+    pub fn all_values(&self) -> impl DoubleEndedIterator<Item = Value> + '_ {
+        self.blocks().flat_map(|block| self.values(block))
+    }
+
     /// The block that holds each value. The entry of a removed value means nothing.
     pub fn homes(&self) -> Table<Value, Block> {
         let mut homes = self.value_table(Block::ENTRY);

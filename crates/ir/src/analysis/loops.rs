@@ -1,6 +1,6 @@
 //! Natural loops and their nesting.
 
-use super::DomTree;
+use super::{DomTree, Forest};
 use crate::{Block, Function, PackedOption, Table};
 
 /// The forest of natural loops. A loop is named by its header.
@@ -19,8 +19,8 @@ impl Loops {
     pub fn new(f: &Function, doms: &DomTree) -> Loops {
         let mut innermost = f.block_table(PackedOption::<Block>::default());
         let mut parent = f.block_table(PackedOption::<Block>::default());
-        // A union-find forest: each block leads to the outermost header found around it so far.
-        let mut collapsed: Table<Block, Block> = f.blocks().collect();
+        // Each block leads to the outermost header found around it so far.
+        let mut collapsed = Forest::new(f.block_count());
         let mut reducible = true;
         let mut stack = Vec::new();
         let preds = |block| {
@@ -35,13 +35,10 @@ impl Loops {
                     reducible = false;
                 }
             }
-            while let Some(mut block) = stack.pop() {
-                while collapsed[block] != block {
-                    collapsed[block] = collapsed[collapsed[block]];
-                    block = collapsed[block];
-                }
+            while let Some(block) = stack.pop() {
+                let block = Block::from_u32(collapsed.find(block.as_u32()));
                 if block != header {
-                    collapsed[block] = header;
+                    collapsed.link(block.as_u32(), header.as_u32());
                     let is_header = innermost[block].is_some();
                     *if is_header { &mut parent[block] } else { &mut innermost[block] } =
                         header.into();

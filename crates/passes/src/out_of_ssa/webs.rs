@@ -6,7 +6,7 @@
 use super::merger::Merger;
 use super::timeline::UNNAMED;
 use super::{Range, Ranges, Timeline};
-use phial_ir::analysis::Groups;
+use phial_ir::analysis::{Forest, Groups};
 use phial_ir::{Function, Op, Table, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,7 +16,7 @@ pub type Web = u32;
 /// The values that need a variable, partitioned into webs.
 pub struct Webs {
     pub(super) timeline: Timeline,
-    /// The web of each name in the timeline. Between coalescing's steps it is a union-find forest.
+    /// The web of each name in the timeline.
     web_of: Vec<Web>,
     /// The ranges of each web; empty for a name that is not one.
     pub(super) ranges: Vec<Ranges>,
@@ -30,14 +30,6 @@ struct Affinity {
     target: u32,
     source: u32,
     same_variable: bool,
-}
-
-fn find(forest: &mut [u32], mut name: u32) -> u32 {
-    while forest[name as usize] != name {
-        forest[name as usize] = forest[forest[name as usize] as usize];
-        name = forest[name as usize];
-    }
-    name
 }
 
 impl Webs {
@@ -138,23 +130,21 @@ impl Webs {
         affinities.iter().for_each(|a| edges[a.source as usize] += 1);
         affinities.sort_by_key(|a| (!a.same_variable, std::cmp::Reverse(edges[a.source as usize])));
         let (mut interfering, mut merger) = (FxHashSet::default(), Merger::new(&mut self.ranges));
+        let mut webs = Forest::from(std::mem::take(&mut self.web_of));
         for Affinity { target, source, .. } in affinities {
-            let (a, b) = (find(&mut self.web_of, target), find(&mut self.web_of, source));
+            let (a, b) = (webs.find(target), webs.find(source));
             let (first, second) = (a.min(b) as usize, a.max(b) as usize);
             if a == b || interfering.contains(&(first, second)) {
                 continue;
             }
             if merger.merge(first, second) {
-                self.web_of[second] = first as u32;
+                webs.link(second as u32, first as u32);
             } else {
                 interfering.insert((first, second));
             }
         }
         merger.finish();
-        // A web's name is its lowest, so one pass flattens the forest.
-        for name in 0..self.web_of.len() {
-            self.web_of[name] = self.web_of[self.web_of[name] as usize];
-        }
+        self.web_of = webs.into_roots();
     }
 
     fn affinities(&self, f: &Function) -> Vec<Affinity> {
@@ -178,18 +168,13 @@ impl Webs {
     /// Merges each connected set of one variable's versions in a single step, if it is free of
     /// interference. Merging a large set pair by pair would be quadratic.
     fn coalesce_variables(&mut self, affinities: &[Affinity]) {
-        let mut sets = self.web_of.clone();
+        let mut sets = Forest::from(self.web_of.clone());
         for affinity in affinities.iter().filter(|affinity| affinity.same_variable) {
-            let (a, b) = (find(&mut sets, affinity.target), find(&mut sets, affinity.source));
-            sets[a.max(b) as usize] = a.min(b);
+            sets.union(affinity.target, affinity.source);
         }
-        let mut pairs = Vec::new();
-        for name in 0..sets.len() {
-            sets[name] = sets[sets[name] as usize];
-            if sets[name] != name as u32 {
-                pairs.push((sets[name], name));
-            }
-        }
+        let sets = sets.into_roots();
+        let joined = sets.iter().copied().zip(0..).filter(|&(set, name)| set as usize != name);
+        let pairs: Vec<(u32, usize)> = joined.collect();
         let members = Groups::new(sets.len(), &pairs);
         let mut all = Vec::new();
         for set in (0..sets.len()).filter(|&set| !members.get(set as u32).is_empty()) {
