@@ -23,9 +23,8 @@ pub struct Identifiers {
 
 impl Default for Identifiers {
     fn default() -> Identifiers {
-        let reserved = RESERVED.split_whitespace().map(String::from);
-        let reserved = reserved.chain(crate::runtime::names().iter().cloned());
-        Identifiers { taken: reserved.map(|word| (word, 1)).collect() }
+        let reserved = RESERVED.split_whitespace().chain(crate::runtime::names());
+        Identifiers { taken: reserved.map(|word| (word.into(), 1)).collect() }
     }
 }
 

@@ -3,10 +3,12 @@
 //! Each front end makes a [`Unit`](unit::Unit), and one writer turns any unit into C.
 
 mod c;
+mod edit;
 mod identifiers;
 mod input;
 mod listing;
 mod passes;
+mod query;
 mod runtime;
 pub mod unit;
 #[cfg(feature = "wasm")]

@@ -1,5 +1,6 @@
 //! Makes a [`Unit`] of a register listing. Its named words are imported objects.
 
+use crate::edit::rewrite_in_place;
 use crate::unit::{Body, Code, Definition, Kind, Linkage, Object, Signature, SymbolData, Unit};
 use crate::{Identifiers, MachineFunction, Variable};
 use phial_ir::{Inst, Op, Type};
@@ -57,31 +58,26 @@ fn signature(params: usize, results: usize) -> Signature {
 /// Gives each call its site, and replaces the operators that only text has.
 fn body(Subroutine { body: mut f, variables, .. }: Subroutine) -> Body {
     let mut sites = Vec::new();
-    for block in f.blocks() {
-        for value in std::mem::take(&mut f[block].insts) {
-            let (inst, args) = (f[value], f.args(value).to_vec());
-            let site = sites.len() as u32;
-            match inst.op {
-                Op::Call | Op::CallIndirect => {
-                    let is_direct = inst.op == Op::Call;
-                    sites.push(signature(args.len() - usize::from(!is_direct), inst.ty.arity()));
-                    f[value].imm =
-                        if is_direct { Inst::pair(inst.index(), site) } else { site.into() };
-                }
-                Op::WordDiv => f[value].op = Op::I64DivS,
-                op if let Some(comparison) = signed_comparison(op) => {
-                    let truth = f.make(Inst::plain(comparison), &args);
-                    f[block].insts.push(truth);
-                    f.replace(value, Inst::plain(Op::I64ExtendI32U), &[truth]);
-                }
-                Op::Branch if f[args[0]].op == Op::I64ExtendI32U => {
-                    f.args_mut(value)[0] = f.args(args[0])[0];
-                }
-                _ => {}
+    rewrite_in_place(&mut f, |e, value| {
+        let (inst, args, site) = (e.f[value], e.f.args(value), sites.len() as u32);
+        match (inst.op, args) {
+            (Op::Call | Op::CallIndirect, _) => {
+                let is_direct = inst.op == Op::Call;
+                sites.push(signature(args.len() - usize::from(!is_direct), inst.ty.arity()));
+                e.f[value].imm =
+                    if is_direct { Inst::pair(inst.index(), site) } else { site.into() };
             }
-            f[block].insts.push(value);
+            (Op::WordDiv, _) => e.f[value].op = Op::I64DivS,
+            (op, &[a, b]) if let Some(comparison) = signed_comparison(op) => {
+                let truth = e.make(Inst::plain(comparison), &[a, b]);
+                e.f.replace(value, Inst::plain(Op::I64ExtendI32U), &[truth]);
+            }
+            (Op::Branch, &[word]) if e.f[word].op == Op::I64ExtendI32U => {
+                e.f.args_mut(value)[0] = e.f.args(word)[0];
+            }
+            _ => {}
         }
-    }
+    });
     // A register that cannot be folded away keeps its name. The flags have none worth keeping.
     let name = |(name, register): (String, Option<String>)| register.filter(|it| *it == name);
     let variable_names = variables.into_iter().map(name).collect();

@@ -11,6 +11,7 @@ mod tests;
 mod vector;
 
 use phial_ir::{Op, Type};
+use std::sync::LazyLock;
 
 /// A `static inline` C function.
 #[derive(Clone, Debug)]
@@ -24,7 +25,13 @@ pub(crate) struct Routine {
 }
 
 /// The function that computes `op`, unless C has an operator for it.
-pub(crate) fn definition(op: Op) -> Option<Routine> {
+pub(crate) fn definition(op: Op) -> Option<&'static Routine> {
+    static ALL: LazyLock<Vec<Option<Routine>>> =
+        LazyLock::new(|| Op::ALL.iter().map(|&op| write(op)).collect());
+    ALL[op as usize].as_ref()
+}
+
+fn write(op: Op) -> Option<Routine> {
     let info = op.info();
     if info.name.contains("atomic") {
         atomic::definition(op)
@@ -36,16 +43,13 @@ pub(crate) fn definition(op: Op) -> Option<Routine> {
 }
 
 /// The names of all routines.
-pub(crate) fn names() -> &'static [String] {
-    static NAMES: std::sync::LazyLock<Vec<String>> = std::sync::LazyLock::new(|| {
-        Op::ALL.iter().filter_map(|&op| Some(definition(op)?.name)).collect()
-    });
-    &NAMES
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    Op::ALL.iter().filter_map(|&op| Some(definition(op)?.name.as_str()))
 }
 
 impl Routine {
     /// The function with these statements, one to a line.
-    fn new(result: &str, name: &str, params: &str, body: &str) -> Routine {
+    pub fn new(result: &str, name: &str, params: &str, body: &str) -> Routine {
         let indent = |line: &str| if line.starts_with('#') { "" } else { "    " };
         let body: String = body.lines().map(|line| format!("{}{line}\n", indent(line))).collect();
         let source = format!("static inline {result} {name}({params}) {{\n{body}}}\n");

@@ -95,6 +95,13 @@ pub enum Linkage {
     Destructor,
 }
 
+impl Linkage {
+    /// Whether the symbol is defined elsewhere.
+    pub fn is_imported(self) -> bool {
+        matches!(self, Linkage::Imported | Linkage::Weak)
+    }
+}
+
 /// What a symbol is.
 #[derive(Debug)]
 pub enum Definition {
@@ -227,6 +234,13 @@ pub struct Signature {
     pub variadic: Option<usize>,
     /// Whether it never returns.
     pub never_returns: bool,
+}
+
+impl Signature {
+    /// The parameters before any `...`.
+    pub fn fixed(&self) -> &[Kind] {
+        &self.params[..self.variadic.unwrap_or(self.params.len())]
+    }
 }
 
 /// What is known of a parameter or a result.

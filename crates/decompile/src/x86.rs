@@ -33,7 +33,7 @@ mod waits;
 
 pub(crate) use listing::machine_function;
 
-use crate::unit::{Code, Definition, Linkage, Symbol, Unit};
+use crate::unit::{Code, Unit};
 use frame::Lifted;
 use program::Program;
 use rayon::prelude::*;
@@ -96,38 +96,15 @@ impl Refusal {
 /// # Errors
 /// If the file is no x86-64 ELF file, or is damaged.
 pub fn read(bytes: &[u8]) -> Result<Unit, Error> {
-    let mut image = image::Image::read(bytes)?;
-    let unit = translate(&image);
-    // A biased pointer that lies between the stretches of data could belong to any of them.
-    Ok(if has_stray_address(&unit) && image.join_stretches() { translate(&image) } else { unit })
-}
-
-/// Whether some code names an address outside the private object that it was counted from.
-fn has_stray_address(unit: &Unit) -> bool {
-    let strays = |inst: &phial_ir::Inst| {
-        let (data, offset) = (&unit.symbols[Symbol::from_u32(inst.index())], inst.second_index());
-        let is_stretch = data.address.is_some() && data.linkage == Linkage::Internal;
-        matches!(&data.definition, Definition::Object(object) if is_stretch && offset > object.size)
-    };
-    unit.symbols.values().any(|data| match &data.definition {
-        Definition::Function(_, Code::Body(body)) => {
-            let f = &body.function;
-            let mut insts = f.blocks().flat_map(|block| &f[block].insts).map(|&value| &f[value]);
-            insts.any(|inst| inst.op == phial_ir::Op::Address && strays(inst))
-        }
-        _ => false,
-    })
-}
-
-fn translate(image: &image::Image<'_>) -> Unit {
-    analyse(image, |program, functions, shapes| {
+    analyse(&image::Image::read(bytes)?, |program, functions, shapes| {
         let finish = |(index, lifted): (usize, Result<Lifted, Refusal>)| match lifted
             .and_then(|lifted| shapes.apply(index, lifted))
         {
             Ok(body) => Code::Body(Box::new(body)),
             Err(refusal) => Code::Refused(refusal.to_string()),
         };
-        symbols::unit(program, shapes, functions.into_par_iter().enumerate().map(finish).collect())
+        let codes = functions.into_par_iter().enumerate().map(finish).collect();
+        Ok(symbols::unit(program, shapes, codes))
     })
 }
 

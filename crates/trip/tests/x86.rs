@@ -37,12 +37,24 @@ fn shape(unit: &Unit, name: &str) -> String {
 }
 
 fn check(names: &[&str], builds: &[&str]) {
+    check_files(&Vec::from_iter(names.iter().map(|name| source(name))), builds);
+}
+
+fn check_text(text: &str, expected: &str, builds: &[&str]) {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("case.c");
+    fs::write(&source, text).unwrap();
+    fs::write(source.with_extension("expected"), expected).unwrap();
+    check_files(&[source], builds);
+}
+
+fn check_files(sources: &[PathBuf], builds: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let rebuilds = vec!["cc -O0".into(), "cc -O2".into()];
     let trip = Trip { folder: folder.path().into(), rebuilds, only: String::new() };
-    let sources: Vec<_> = names.iter().map(|name| source(name)).collect();
+
     let builds: Vec<Build> = builds.iter().map(|&build| build.into()).collect();
-    assert_eq!(programs::run(&trip, &sources, &builds, false).same, names.len() * builds.len());
+    assert_eq!(programs::run(&trip, sources, &builds, false).same, sources.len() * builds.len());
 }
 
 #[test]
@@ -167,6 +179,20 @@ fn floats_are_compared_once() {
 #[test]
 fn a_base_address_between_sections_keeps_its_distance_to_each() {
     check(&["biased"], &["cc -O2 -fno-pie -no-pie"]);
+    // The nearest data has an exported name.
+    let text = r#"int printf(const char *, ...), level = 1;
+        static const int years[40] = {5, 6, 7};
+        __attribute__((noinline)) int of_year(long year) { return years[year + 1500]; }
+        int main(int argc) { printf("%d", of_year(argc + level - 1501)); }"#;
+    check_text(text, "6", &["cc -O2 -fno-pie -no-pie -rdynamic"]);
+}
+
+#[test]
+fn the_constructor_of_fast_math_still_flushes_denormals() {
+    let text = r#"int printf(const char *, ...);
+        volatile double tiny = 0x1p-1022;
+        int main(void) { printf("%g", tiny / 4); }"#;
+    check_text(text, "0", &["cc -O2 -ffast-math", "cc -O1 -ffast-math -s"]);
 }
 
 #[test]

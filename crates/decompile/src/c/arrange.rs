@@ -4,7 +4,7 @@
 //! each change is tried on a sketch, and kept if it lowers the cost.
 
 use super::graph::{Exit, Graph};
-use super::structure::{Choice, Structurer};
+use super::structure::{Choice, Sketch, Structurer};
 use super::syntax::Stmt;
 use super::unthread::{Threads, temporaries};
 use phial_ir::{Block, Table};
@@ -25,8 +25,11 @@ pub(super) fn arrange(mut graph: Graph) -> (Vec<Stmt>, Table<Block, bool>) {
         best = best.or(Trial::new(shared));
     }
     for is_greedy in [true, false, false] {
-        if let Some(other) = best.unthreaded(is_greedy) {
-            best = best.or(other);
+        match best.unthreaded(is_greedy).filter(|other| other.cost < best.cost) {
+            Some(other) => best = other,
+            None if is_greedy => {}
+            // Another round would try the same again.
+            None => break,
         }
     }
     if best.is_labelled.contains(&true) {
@@ -37,7 +40,7 @@ pub(super) fn arrange(mut graph: Graph) -> (Vec<Stmt>, Table<Block, bool>) {
     }
     let mut structurer = Structurer::new(&best.graph);
     structurer.choices = best.choices;
-    let nesting = structurer.nest(false);
+    let nesting = structurer.nest();
     (nesting.stmts, nesting.is_labelled)
 }
 
@@ -52,13 +55,13 @@ struct Trial {
 impl Trial {
     fn new(graph: Graph) -> Trial {
         let mut structurer = Structurer::new(&graph);
-        let (mut best, mut tried) = (structurer.nest(true), FxHashSet::default());
+        let (mut best, mut tried) = (structurer.nest::<Sketch>(), FxHashSet::default());
         for _ in 0..MAX_VISITS / graph.nodes.len() {
             let Some(&choice) = best.doubts.iter().find(|&&choice| tried.insert(choice)) else {
                 break;
             };
             structurer.choices.insert(choice);
-            match structurer.nest(true) {
+            match structurer.nest::<Sketch>() {
                 better if better.cost < best.cost => best = better,
                 _ => _ = structurer.choices.remove(&choice),
             }
@@ -71,17 +74,14 @@ impl Trial {
     fn unthreaded(&self, is_greedy: bool) -> Option<Trial> {
         self.is_labelled.contains(&true).then_some(())?;
         let (mut graph, mut cost, mut changed) = (self.graph.clone(), self.cost, false);
-        let temporaries = temporaries(&graph);
+        let temporaries = temporaries(&self.graph);
         let (mut threads, mut budget) = (Threads::new(&graph), 0..MAX_VISITS / graph.nodes.len());
         for to in threads.doms.preorder().to_vec() {
             let sources: Vec<Block> = threads.f.preds(to).iter().map(|edge| edge.block).collect();
             for &from in sources.iter().filter(|_| sources.len() > 1) {
                 // A loop's own back edge skips nothing, whatever is known on it.
                 let is_latch = threads.doms.dominates(to, from);
-                if is_latch
-                    || matches!(graph.nodes[from].exit, Exit::Switch(..))
-                    || budget.is_empty()
-                {
+                if is_latch || matches!(graph[from].exit, Exit::Switch(..)) || budget.is_empty() {
                     continue;
                 }
                 let old = graph.nodes[from].clone();
@@ -94,7 +94,7 @@ impl Trial {
                     let sketch = || {
                         let mut structurer = Structurer::new(&graph);
                         structurer.choices = self.choices.clone();
-                        structurer.nest(true).cost
+                        structurer.nest::<Sketch>().cost
                     };
                     if let Some(new) = Some(if is_greedy { cost } else { sketch() })
                         .filter(|&new| new < cost + usize::from(is_greedy || self.is_labelled[to]))

@@ -6,6 +6,7 @@
 use super::sum::gcd;
 use super::ty::Ty;
 use cranelift_entity::{PrimaryMap, entity_impl};
+use phial_ir::analysis::Forest;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
@@ -74,15 +75,17 @@ impl Field {
 
 #[derive(Default)]
 pub(super) struct Classes {
-    /// A union-find forest, with the number of classes under each root.
-    parents: PrimaryMap<Class, (Class, u32)>,
+    forest: Forest,
+    /// How many classes are under each root.
+    sizes: PrimaryMap<Class, u32>,
     facts: PrimaryMap<Class, Facts>,
 }
 
 impl Classes {
     pub fn fresh(&mut self) -> Class {
-        let class = self.facts.push(Facts::default());
-        self.parents.push((class, 1))
+        self.forest.grow();
+        self.sizes.push(1);
+        self.facts.push(Facts::default())
     }
 
     pub fn count(&self) -> usize {
@@ -90,11 +93,8 @@ impl Classes {
     }
 
     /// Union by size keeps the way short.
-    pub fn root(&self, mut class: Class) -> Class {
-        while self.parents[class].0 != class {
-            class = self.parents[class].0;
-        }
-        class
+    pub fn root(&self, class: Class) -> Class {
+        Class(self.forest.root(class.0))
     }
 
     /// Records an access through a pointer, and gives the class of what is there.
@@ -132,9 +132,9 @@ impl Classes {
         if a == b {
             return;
         }
-        let (small, large) = if self.parents[a].1 < self.parents[b].1 { (a, b) } else { (b, a) };
-        self.parents[large].1 += self.parents[small].1;
-        self.parents[small].0 = large;
+        let (small, large) = if self.sizes[a] < self.sizes[b] { (a, b) } else { (b, a) };
+        self.sizes[large] += self.sizes[small];
+        self.forest.link(small.0, large.0);
         let (mut old, facts) = (std::mem::take(&mut self.facts[small]), &mut self.facts[large]);
         facts.is_pointer |= old.is_pointer;
         facts.is_number |= old.is_number;
@@ -160,7 +160,7 @@ impl Classes {
         if a == b {
             return true;
         }
-        let is_wide = self.parents[a].1.min(self.parents[b].1) > MAX_MEMBERS;
+        let is_wide = self.sizes[a].min(self.sizes[b]) > MAX_MEMBERS;
         let (a, b) = (&self[a], &self[b]);
         let (few, many) = if a.fields.len() < b.fields.len() { (a, b) } else { (b, a) };
         let (mut shared, mut clashes) = (0, 0);

@@ -7,7 +7,7 @@ use super::print::Printer;
 use super::strings::{is_text, quote};
 use super::syntax::Expr;
 use super::ty::{Int, Ty};
-use crate::unit::{Object, Symbol};
+use crate::unit::{Object, Pointer, Symbol};
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -58,7 +58,7 @@ fn store(pieces: &mut Vec<Piece>, object: &Object, bytes: Range<u32>, member: Op
     let mut pointers = object.pointers_in(bytes.clone());
     let mut at = bytes.start;
     while at < bytes.end {
-        let is_in_step = |pointer: &&crate::unit::Pointer| (pointer.offset - at).is_multiple_of(8);
+        let is_in_step = |pointer: &&Pointer| (pointer.offset - at).is_multiple_of(8);
         let run = pointers.iter().take_while(is_in_step).count();
         let limit = pointers.get(run).map_or(bytes.end, |pointer| pointer.offset);
         let starts_soon = run > 0 && (member.is_some() || pointers[0].offset == at);
@@ -82,7 +82,7 @@ fn store(pieces: &mut Vec<Piece>, object: &Object, bytes: Range<u32>, member: Op
 }
 
 /// Whether constants of the type can give these bytes. None gives a NaN's payload.
-pub(super) fn is_spellable(object: &Object, bytes: Range<u32>, ty: Ty) -> bool {
+fn is_spellable(object: &Object, bytes: Range<u32>, ty: Ty) -> bool {
     let written = bytes.start..bytes.end.min(object.bytes.len() as u32);
     !matches!(ty, Ty::Float(_))
         || written
@@ -143,77 +143,98 @@ pub(super) fn fields(pieces: &[Piece]) -> impl Iterator<Item = String> + '_ {
     pieces.iter().map(|piece| piece.declare(&piece.name) + ";")
 }
 
+/// The constant of a type that has these bits, as an initializer may hold it.
+pub(super) fn constant(ty: Ty, bits: u128) -> String {
+    match ty {
+        Ty::Vector => format!("{{ {:#x}, {:#x} }}", bits as u64, bits >> 64),
+        _ => Printer::expression(&Expr::of_bits(ty, bits as u64)),
+    }
+}
+
 /// Writes first contents, and notes the symbols that they refer to.
 pub(super) struct Initializer<'a> {
     pub pointers: Pointers<'a>,
     pub object: &'a Object,
-    pub targets: Vec<Symbol>,
+    pub targets: &'a mut Vec<Symbol>,
+    pub text: &'a mut String,
 }
 
-impl Initializer<'_> {
-    /// What follows the `=`, unless all is zero.
-    pub fn whole(&mut self, layout: &Layout, pieces: &[Piece]) -> Option<String> {
-        if layout.is_plain {
-            return self.piece(&pieces[0], "");
-        }
-        let mut text = String::new();
-        for piece in pieces {
-            if let Some(value) = self.piece(piece, "    ") {
-                _ = writeln!(text, "    .{} = {value},", piece.name);
+impl<'a> Initializer<'a> {
+    /// Writes the `=` and what follows it, unless all is zero.
+    pub fn whole(&mut self, layout: &Layout, pieces: &[Piece]) {
+        let used: Vec<&Piece> =
+            pieces.iter().filter(|piece| self.end_of(piece) > piece.bytes.start).collect();
+        match used[..] {
+            [] => {}
+            [piece] if layout.is_plain => {
+                self.text.push_str(" = ");
+                self.piece(piece, "");
+            }
+            _ => {
+                self.text.push_str(" = {\n");
+                for piece in used {
+                    _ = write!(self.text, "    .{} = ", piece.name);
+                    self.piece(piece, "    ");
+                    self.text.push_str(",\n");
+                }
+                self.text.push('}');
             }
         }
-        (!text.is_empty()).then(|| format!("{{\n{text}}}"))
     }
 
-    fn piece(&mut self, piece: &Piece, indent: &str) -> Option<String> {
-        let (object, Range { start, end }) = (self.object, piece.bytes.clone());
-        let bytes = object.bytes.get(start as usize..object.bytes.len().min(end as usize));
+    /// The bytes of a piece, up to the last that is not zero.
+    fn bytes(&self, Piece { bytes: range, .. }: &Piece) -> &'a [u8] {
+        let all = &self.object.bytes;
+        let bytes = all.get(range.start as usize..all.len().min(range.end as usize));
         let bytes = bytes.unwrap_or_default();
-        let bytes = &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
-        let pointers = object.pointers_in(start..end);
-        let used =
-            (start + bytes.len() as u32).max(pointers.last().map_or(0, |last| last.offset + 8));
-        if used == start {
-            return None;
-        }
+        &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+    }
+
+    /// The offset from which a piece is all zero.
+    fn end_of(&self, piece: &Piece) -> u32 {
+        let last = self.object.pointers_in(piece.bytes.clone()).last();
+        (piece.bytes.start + self.bytes(piece).len() as u32).max(last.map_or(0, |it| it.offset + 8))
+    }
+
+    fn piece(&mut self, piece: &Piece, indent: &str) {
+        let (bytes, start) = (self.bytes(piece), piece.bytes.start);
         if !piece.is_array {
-            return Some(self.element(piece.element, start));
+            let element = self.element(piece.element, start);
+            return self.text.push_str(&element);
         }
         let legible = bytes.iter().filter(|&&byte| byte.is_ascii() && is_text(byte)).count();
         if piece.element.size() == 1 && 2 * legible >= bytes.len() {
-            let lines: Vec<_> = bytes.chunks(LINE - 24).map(quote).collect();
-            return Some(lines.join(&format!("\n{indent}    ")));
+            for (i, line) in bytes.chunks(LINE - 24).enumerate() {
+                self.text.extend(["\n", indent, "    "].into_iter().filter(|_| i > 0));
+                self.text.push_str(&quote(line));
+            }
+            return;
         }
-        let (mut text, mut column) = (String::from("{"), LINE / 3);
-        for at in (start..used).step_by(piece.element.size() as usize) {
+        let mut column = LINE / 3;
+        self.text.push('{');
+        for at in (start..self.end_of(piece)).step_by(piece.element.size() as usize) {
             let element = self.element(piece.element, at);
             if column + element.len() > LINE {
-                _ = write!(text, "\n{indent}   ");
+                self.text.extend(["\n", indent, "   "]);
                 column = 8;
             }
             column += element.len() + 2;
-            _ = write!(text, " {element},");
+            self.text.extend([" ", &element, ","]);
         }
-        text.pop();
-        Some(text + " }")
+        self.text.pop();
+        self.text.push_str(" }");
     }
 
     fn element(&mut self, ty: Ty, offset: u32) -> String {
-        let bits = self.object.bits(offset, ty.size());
-        let value = match self.object.pointer_at(offset).filter(|_| ty.size() == 8) {
-            Some(pointer) => {
-                let place = Place { owner: Owner::Symbol(pointer.target), offset: pointer.addend };
-                let value = self.pointers.literal(place).unwrap_or_else(|| {
-                    self.targets.push(pointer.target);
-                    self.pointers.constant_address(place)
-                });
-                value.assigned(ty)
-            }
-            None if ty == Ty::Vector => {
-                return format!("{{ {:#x}, {:#x} }}", bits as u64, bits >> 64);
-            }
-            None => Expr::of_bits(ty, bits as u64),
+        let pointer = (ty.size() == 8).then(|| self.object.pointer_at(offset)).flatten();
+        let Some(pointer) = pointer else {
+            return constant(ty, self.object.bits(offset, ty.size()));
         };
-        Printer::expression(&value)
+        let place = Place { owner: Owner::Symbol(pointer.target), offset: pointer.addend };
+        let address = self.pointers.literal(place).unwrap_or_else(|| {
+            self.targets.push(pointer.target);
+            self.pointers.constant_address(place)
+        });
+        Printer::expression(&address.assigned(ty))
     }
 }

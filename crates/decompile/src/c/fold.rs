@@ -10,9 +10,9 @@
 //! that no write can reach in between.
 
 use super::place::{are_apart, place_of};
-use super::ranges::is_test;
-use super::sum::integer;
 use super::ty::Ty;
+use crate::query::positions;
+use crate::query::{integer, is_test};
 use phial_ir::Op::*;
 use phial_ir::analysis::{Analyses, Groups};
 use phial_ir::{Block, Effects, Function, Table, Value};
@@ -45,6 +45,8 @@ struct Folder<'a> {
     types: &'a Table<Value, Ty>,
     users: Groups<Value>,
     homes: Table<Value, Block>,
+    /// The index of each instruction in its block.
+    positions: Table<Value, u32>,
     /// Whether every use of a value leads straight into the address of an access.
     addresses: Table<Value, bool>,
     roles: Table<Value, Role>,
@@ -71,8 +73,17 @@ pub(super) fn fold(
         addresses[value] = users.get(value.as_u32()).iter().all(|&u| addresses[u] || is_address(u));
     }
     let (roles, trees) = (f.value_table(Role::Variable), f.value_table((Effects::empty(), 1)));
-    let mut folder =
-        Folder { f, analyses, types, users, homes: f.homes(), addresses, roles, trees };
+    let mut folder = Folder {
+        f,
+        analyses,
+        types,
+        users,
+        homes: f.homes(),
+        positions: positions(f),
+        addresses,
+        roles,
+        trees,
+    };
     order.iter().for_each(|&block| folder.block(block));
     folder.roles
 }
@@ -179,11 +190,9 @@ impl Folder<'_> {
         }
         let (mut budget, mut seen) = (0..MAX_SEARCHED, FxHashSet::default());
         let mut pending: Vec<_> =
-            users.iter().map(|&user| (self.homes[user], Some(user))).collect();
-        'paths: while let Some((block, user)) = pending.pop() {
-            let mut insts = f[block].insts.iter().rev();
-            user.map(|user| insts.find(|&&value| value == user));
-            for &value in insts {
+            users.iter().map(|&user| (self.homes[user], self.positions[user] as usize)).collect();
+        'paths: while let Some((block, end)) = pending.pop() {
+            for &value in f[block].insts[..end].iter().rev() {
                 if value == load {
                     continue 'paths;
                 }
@@ -195,7 +204,10 @@ impl Folder<'_> {
                 }
             }
             pending.extend(
-                f.preds(block).iter().filter(|e| seen.insert(e.block)).map(|e| (e.block, None)),
+                f.preds(block)
+                    .iter()
+                    .filter(|e| seen.insert(e.block))
+                    .map(|e| (e.block, f[e.block].insts.len())),
             );
         }
         true

@@ -23,6 +23,7 @@ const LINE: usize = 96;
 pub(super) struct Written {
     pub params: Vec<String>,
     pub body: String,
+    pub lines: usize,
     pub gotos: usize,
     pub casts: usize,
     pub needs: Needs,
@@ -63,10 +64,12 @@ pub(super) fn write(program: &Program<'_>, procedure: &Procedure) -> Result<Writ
         locals.iter().filter(|local| local.1).map(|local| local.0).collect(),
     );
     printer.stmts(&stmts, 1);
+    printer.text.shrink_to_fit();
     needs.structs = printer.structs;
     printer.names.truncate(prototype.params.len());
     Ok(Written {
         params: printer.names.to_vec(),
+        lines: printer.text.lines().count(),
         body: printer.text,
         gotos: printer.gotos,
         casts: printer.casts,

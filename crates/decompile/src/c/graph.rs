@@ -5,9 +5,12 @@ mod build;
 use super::syntax::{Binary, Expr, Kind, Stmt};
 use super::ty::Ty;
 use phial_ir::Op::*;
-use phial_ir::analysis::DomTree;
+use phial_ir::analysis::{DomTree, Forest};
 use phial_ir::{Block, Function, Inst, PrimaryMap, Table};
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use std::ops::{Index, IndexMut};
+use std::rc::Rc;
 
 /// The operators and leaves of one condition. This also bounds every recursion over one.
 const MAX_PARTS: usize = 160;
@@ -41,11 +44,11 @@ impl Node {
 }
 
 impl Exit {
-    pub fn targets(&self) -> Vec<Block> {
+    pub fn targets(&self) -> SmallVec<[Block; 2]> {
         match self {
-            Exit::Stop => Vec::new(),
-            Exit::Goto(target) => vec![*target],
-            Exit::If(_, then, otherwise) => vec![*then, *otherwise],
+            Exit::Stop => smallvec![],
+            Exit::Goto(target) => smallvec![*target],
+            Exit::If(_, then, otherwise) => smallvec![*then, *otherwise],
             Exit::Switch(_, targets) => targets.iter().map(|target| target.0).collect(),
         }
     }
@@ -54,15 +57,30 @@ impl Exit {
 /// A node for each block, and then one for each edge that holds copies.
 #[derive(Clone)]
 pub(super) struct Graph {
-    pub nodes: PrimaryMap<Block, Node>,
+    /// Copies of a graph share the nodes that neither has changed.
+    pub nodes: PrimaryMap<Block, Rc<Node>>,
     /// How many of the variables are parameters.
     pub params: usize,
+}
+
+impl Index<Block> for Graph {
+    type Output = Node;
+
+    fn index(&self, block: Block) -> &Node {
+        &self.nodes[block]
+    }
+}
+
+impl IndexMut<Block> for Graph {
+    fn index_mut(&mut self, block: Block) -> &mut Node {
+        Rc::make_mut(&mut self.nodes[block])
+    }
 }
 
 impl Graph {
     /// Changes one target of a jump or a test, and says whether it had that one.
     pub fn redirect(&mut self, from: Block, old: Block, new: Block) -> bool {
-        match &mut self.nodes[from].exit {
+        match &mut self[from].exit {
             Exit::Goto(target) | Exit::If(_, target, _) if *target == old => *target = new,
             Exit::If(_, _, target) if *target == old => *target = new,
             _ => return false,
@@ -70,14 +88,10 @@ impl Graph {
         // Constants that are assigned again at once need not be assigned here.
         let is_constant =
             |stmt: &&Stmt| stmt.assignment().is_some_and(|it| it.1.number().is_some());
-        while let Node { stmts, exit: Exit::Goto(_) } = &self.nodes[from]
-            && self.nodes[new]
-                .stmts
-                .iter()
-                .take_while(is_constant)
-                .any(|it| Some(it) == stmts.last())
+        while let Node { stmts, exit: Exit::Goto(_) } = &self[from]
+            && self[new].stmts.iter().take_while(is_constant).any(|it| Some(it) == stmts.last())
         {
-            self.nodes[from].stmts.pop();
+            self[from].stmts.pop();
         }
         true
     }
@@ -96,12 +110,11 @@ impl Graph {
         let (mut pending, mut has_commas) =
             (DomTree::new(&self.skeleton()).preorder().to_vec(), false);
         while let Some(first) = pending.pop() {
-            let Exit::If(ref x, then, otherwise) = self.nodes[first].exit else { continue };
+            let Exit::If(ref x, then, otherwise) = self[first].exit else { continue };
             for (second, shared) in [(then, otherwise), (otherwise, then)] {
-                let Node { stmts, exit: Exit::If(y, a, b) } = &self.nodes[second] else { continue };
+                let Node { stmts, exit: Exit::If(y, a, b) } = &self[second] else { continue };
                 let is_same = |&other: &Block| {
-                    other == shared
-                        || (entries[other] == 1 && self.nodes[other] == self.nodes[shared])
+                    other == shared || (entries[other] == 1 && self[other] == self[shared])
                 };
                 let Some(twin) = [*a, *b].into_iter().find(is_same) else { continue };
                 let most = if is_costly(shared) { MAX_COMMAS } else { 0 };
@@ -114,10 +127,9 @@ impl Graph {
                     continue;
                 }
                 has_commas |= !stmts.is_empty();
-                let (Exit::If(x, ..), Node { stmts, exit: Exit::If(y, a, b) }) = (
-                    std::mem::take(&mut self.nodes[first].exit),
-                    std::mem::take(&mut self.nodes[second]),
-                ) else {
+                let (Exit::If(x, ..), Node { stmts, exit: Exit::If(y, a, b) }) =
+                    (std::mem::take(&mut self[first].exit), std::mem::take(&mut self[second]))
+                else {
                     unreachable!("both were just matched")
                 };
                 let y = stmts.into_iter().rev().fold(y, |y, stmt| match stmt {
@@ -126,10 +138,10 @@ impl Graph {
                 });
                 let x = if second == then { x } else { x.negated() };
                 let (y, onward) = if twin == b { (y, a) } else { (y.negated(), b) };
-                self.nodes[first].exit = Exit::If(both(x, y), onward, shared);
+                self[first].exit = Exit::If(both(x, y), onward, shared);
                 entries[twin] -= 1;
                 if entries[twin] == 0 {
-                    std::mem::take(&mut self.nodes[twin])
+                    std::mem::take(&mut self[twin])
                         .exit
                         .targets()
                         .into_iter()
@@ -147,10 +159,10 @@ impl Graph {
         let mut groups = FxHashMap::<_, Vec<Block>>::default();
         let mut changed = false;
         for block in self.nodes.keys() {
-            let Exit::If(_, then, otherwise) = self.nodes[block].exit else { continue };
+            let Exit::If(_, then, otherwise) = self[block].exit else { continue };
             let twins = groups.entry((then.min(otherwise), then.max(otherwise))).or_default();
-            let exit = &self.nodes[block].exit;
-            let is_same = |&twin: &Block| match (&self.nodes[twin].exit, exit) {
+            let exit = &self[block].exit;
+            let is_same = |&twin: &Block| match (&self[twin].exit, exit) {
                 (Exit::If(x, a, _), Exit::If(y, b, _)) => {
                     if a == b {
                         x == y
@@ -165,17 +177,15 @@ impl Graph {
                 continue;
             };
             let (twin, mut stmts) = (twins[position], Vec::new());
-            while !self.nodes[twin].stmts.is_empty()
-                && self.nodes[twin].stmts.last() == self.nodes[block].stmts.last()
+            while !self[twin].stmts.is_empty()
+                && self[twin].stmts.last() == self[block].stmts.last()
             {
-                stmts.extend(self.nodes[twin].stmts.pop().and(self.nodes[block].stmts.pop()));
+                stmts.extend(self[twin].stmts.pop().and(self[block].stmts.pop()));
             }
             stmts.reverse();
-            let exit = std::mem::take(&mut self.nodes[twin].exit);
-            twins[position] = self.nodes.push(Node { stmts, exit });
-            [twin, block]
-                .into_iter()
-                .for_each(|old| self.nodes[old].exit = Exit::Goto(twins[position]));
+            let exit = std::mem::take(&mut self[twin].exit);
+            twins[position] = self.nodes.push(Node { stmts, exit }.into());
+            [twin, block].into_iter().for_each(|old| self[old].exit = Exit::Goto(twins[position]));
             changed = true;
         }
         self.skip_empty_nodes();
@@ -184,22 +194,23 @@ impl Graph {
 
     /// Sends each edge past the nodes that only jump.
     pub fn skip_empty_nodes(&mut self) {
-        let mut onward: Table<Block, Block> = self.nodes.keys().collect();
-        let find = |onward: &mut Table<Block, Block>, mut block: Block| {
-            while onward[block] != block {
-                onward[block] = onward[onward[block]];
-                block = onward[block];
-            }
-            block
-        };
+        let mut chains = Forest::new(self.nodes.len());
         // Of an endless loop of them, the last one stays.
         for (block, node) in &self.nodes {
             if let (&Exit::Goto(next), []) = (&node.exit, &node.stmts[..]) {
-                onward[block] = find(&mut onward, next);
+                let end = chains.find(next.as_u32());
+                chains.link(block.as_u32(), end);
             }
         }
-        self.nodes.keys().for_each(|block| onward[block] = find(&mut onward, block));
-        for (block, node) in &mut self.nodes {
+        let onward: Table<Block, Block> =
+            chains.into_roots().into_iter().map(Block::from_u32).collect();
+        for block in self.nodes.keys() {
+            if self[block].exit.targets().iter().all(|&to| onward[to] == to)
+                && onward[block] == block
+            {
+                continue;
+            }
+            let node = &mut self[block];
             match &mut node.exit {
                 _ if onward[block] != block && block != Block::ENTRY => node.exit = Exit::Stop,
                 Exit::Stop => {}
@@ -225,6 +236,7 @@ impl Graph {
     /// A function with the same edges and no instructions, for the core's analyses.
     pub fn skeleton(&self) -> Function {
         let mut f = Function::default();
+        f.reserve(1, self.nodes.len());
         let jump = f.make(Inst::plain(Jump), &[]);
         for _ in self.nodes.keys() {
             let block = f.add_block();

@@ -61,7 +61,7 @@ struct Offset {
 }
 
 pub(super) struct Inference<'a> {
-    unit: &'a Unit,
+    pub unit: &'a Unit,
     pub classes: Classes,
     pub interfaces: SecondaryMap<Symbol, Interface>,
     pub objects: SecondaryMap<Symbol, Usages>,
@@ -74,13 +74,14 @@ pub(super) struct Inference<'a> {
 }
 
 impl<'a> Inference<'a> {
-    pub fn new(unit: &'a Unit, procedures: &[Procedure]) -> Inference<'a> {
+    /// Starts with the interfaces of the functions that have a body, and the pointers in data.
+    pub fn new(unit: &'a Unit, functions: impl Iterator<Item = Symbol>) -> Inference<'a> {
         let (classes, interfaces, objects) = Default::default();
         let (frames, values, offsets, links) = Default::default();
         let mut this =
             Inference { unit, classes, interfaces, objects, frames, values, offsets, links };
-        for procedure in procedures {
-            let signature = unit.symbols[procedure.symbol].signature().expect("it is a function");
+        for function in functions {
+            let signature = unit.symbols[function].signature().expect("it is a function");
             let [params, results] = [&signature.params, &signature.results].map(|kinds| {
                 let class = |&kind: &Kind| {
                     let class = this.classes.fresh();
@@ -89,7 +90,7 @@ impl<'a> Inference<'a> {
                 };
                 kinds.iter().map(class).collect()
             });
-            this.interfaces[procedure.symbol] = Interface { params, results };
+            this.interfaces[function] = Interface { params, results };
         }
         for (_, symbol) in &unit.symbols {
             if let Definition::Object(object) = &symbol.definition {
@@ -100,9 +101,12 @@ impl<'a> Inference<'a> {
                 }
             }
         }
-        procedures.iter().for_each(|procedure| this.gather(procedure));
-        (0..ROUNDS).for_each(|_| this.propagate());
         this
+    }
+
+    /// Passes the facts along, once every procedure has been gathered.
+    pub fn finish(&mut self) {
+        (0..ROUNDS).for_each(|_| self.propagate());
     }
 
     fn hint(&mut self, class: Class, kind: Kind) {
@@ -146,11 +150,12 @@ impl<'a> Inference<'a> {
         (usage, i64::from(offset - start))
     }
 
-    fn gather(&mut self, procedure: &Procedure) {
+    /// Notes what the next procedure shows.
+    pub fn gather(&mut self, procedure: &Procedure) {
         let f = &procedure.body.function;
         self.frames.push(vec![Usages::new(); procedure.body.areas.len()]);
         let mut classes = f.value_table(PackedOption::default());
-        let all = || f.blocks().flat_map(|block| f.values(block));
+        let all = || f.all_values();
         for value in all().filter(|&v| f[v].ty.is_int() && !f[v].op.is_number()) {
             let class = self.classes.fresh();
             classes[value] = class.into();

@@ -3,6 +3,7 @@
 
 use super::graph::both;
 use super::integers::{Number, alike};
+use super::ranges::Range;
 use super::syntax::{Binary, Expr, Kind, Loop, Stmt, Unary, falls_through, holds};
 use super::ty::Ty;
 use phial_ir::{Block, Table};
@@ -19,7 +20,7 @@ pub(super) fn polish(stmts: &mut Vec<Stmt>, is_labelled: &Table<Block, bool>) {
 }
 
 fn tidy(stmts: &mut Vec<Stmt>, is_labelled: &Table<Block, bool>) {
-    for mut stmt in std::mem::take(stmts) {
+    for mut stmt in std::mem::replace(stmts, Vec::with_capacity(stmts.len())) {
         stmt.bodies_mut().into_iter().for_each(|body| tidy(body, is_labelled));
         match stmt {
             Stmt::Label(block) if !is_labelled[block] => {}
@@ -137,8 +138,8 @@ fn choice(test: &Expr, a: &Expr, b: &Expr) -> Option<Expr> {
         (Ty::Int(int), ..) if int.bytes == 8 => {
             let number = |expr: &Expr| {
                 let range = match expr.number().and_then(|n| i64::try_from(n).ok()) {
-                    Some(n) => super::ranges::Range::new(n, n),
-                    None => super::ranges::Range::signed(64),
+                    Some(n) => Range::new(n, n),
+                    None => Range::signed(64),
                 };
                 Number { expr: expr.clone(), range, whole: int.with_sign(false) }
             };

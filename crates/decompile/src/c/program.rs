@@ -1,102 +1,20 @@
 //! Everything that is decided for the whole unit before any function is written: types,
 //! prototypes, and the members and names of the data.
 
+use super::Procedure;
 use super::infer::{Inference, Usages};
 use super::members::{self, Form, Layout};
-use super::ranges::Ranges;
 use super::shapes::{Shapes, Struct};
-use super::ty::Ty;
+use super::ty::{Int, Pointee, Ty};
 use super::{data, strings};
 use crate::Identifiers;
 use crate::identifiers::sanitize;
-use crate::unit::{Body, Definition, Kind, Label, Linkage, Object, Signature, Symbol, Unit};
-use phial_ir::analysis::DomTree;
-use phial_ir::{Op, SecondaryMap, Table, Type, Value};
-use phial_passes::narrow;
+use crate::unit::{Definition, Kind, Label, Linkage, Object, Signature, Symbol, Unit};
+use phial_ir::{Op, SecondaryMap, Type, Value};
 use rustc_hash::FxHashSet;
 
 /// A string's name shows this much of it.
 const MAX_SHOWN: usize = 24;
-
-/// A function that has a body, in SSA form.
-pub(super) struct Procedure {
-    pub symbol: Symbol,
-    pub body: Body,
-    pub ranges: Ranges,
-    /// Whether some user of a value would see a change in the bits above its lowest byte.
-    pub needs_sign: Table<Value, bool>,
-    /// Whether a bitwise operator uses a value.
-    pub joins_bits: Table<Value, bool>,
-    /// These are filled in by [`Program::new`].
-    pub types: Table<Value, Ty>,
-    pub frame: Vec<Layout>,
-}
-
-impl Procedure {
-    pub fn new(symbol: Symbol, body: Body, unit: &Unit) -> Procedure {
-        use Op::*;
-        let f = &body.function;
-        let (mut needs_sign, mut joins_bits) = (f.value_table(false), f.value_table(false));
-        for user in f.blocks().flat_map(|block| f.values(block)) {
-            let op = narrow(f[user].op);
-            for &arg in f.args(user) {
-                needs_sign[arg] |= !matches!(
-                    op,
-                    Branch | Phi | I32Extend8S | I32Store8 | I64Store8 | I32Eq | I32Ne | I32Eqz
-                );
-                joins_bits[arg] |= matches!(op, I32And | I32Or | I32Xor);
-            }
-        }
-        let ranges = Ranges::new(f, &DomTree::new(f), unit);
-        Procedure {
-            symbol,
-            body,
-            ranges,
-            needs_sign,
-            joins_bits,
-            types: Table::default(),
-            frame: Vec::new(),
-        }
-    }
-
-    fn site(&self, call: Value) -> Option<&Signature> {
-        let inst = &self.body.function[call];
-        self.body
-            .sites
-            .get(if inst.op == Op::Call { inst.second_index() } else { inst.index() } as usize)
-    }
-
-    /// The signature of the function that a call names, or else of its site.
-    pub fn signature<'a>(&'a self, unit: &'a Unit, call: Value) -> &'a Signature {
-        let inst = &self.body.function[call];
-        let declared =
-            (inst.op == Op::Call).then(|| unit.symbols[Symbol::from_u32(inst.index())].signature());
-        declared.flatten().or(self.site(call)).expect("a call has a signature")
-    }
-
-    /// Whether a copy of a string would serve as well as an operand of a call.
-    pub fn only_reads(&self, unit: &Unit, call: Value, index: usize) -> bool {
-        let (inst, signature) = (&self.body.function[call], self.signature(unit, call));
-        // A translation may be the message itself, but no caller measures the distance.
-        let translates = inst.op == Op::Call
-            && unit.symbols[Symbol::from_u32(inst.index())].name.ends_with("gettext");
-        let hands_back = signature.params.contains(&Kind::Texts)
-            || signature
-                .results
-                .iter()
-                .any(|kind| matches!(kind, Kind::Chars | Kind::Text | Kind::Plain(Type::I64)));
-        self.argument(unit, call, index) == Some(Kind::Text)
-            && (translates || !hands_back || signature.variadic.is_some())
-    }
-
-    /// What is known of an operand of a call; nothing of an indirect call's target.
-    pub fn argument(&self, unit: &Unit, call: Value, index: usize) -> Option<Kind> {
-        let (f, signature) = (&self.body.function, self.signature(unit, call));
-        let fixed = &signature.params[..signature.variadic.unwrap_or(signature.params.len())];
-        let known = fixed.get(index).or_else(|| self.site(call)?.params.get(index)).copied();
-        known.or((f[call].op == Op::Call).then(|| Kind::Plain(f[f.args(call)[index]].ty)))
-    }
-}
 
 /// The C type of a function.
 #[derive(Clone, Default)]
@@ -133,16 +51,15 @@ pub(super) struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(unit: &'a Unit, procedures: &mut [Procedure]) -> Program<'a> {
-        let Inference { mut classes, interfaces, objects, frames, values, .. } =
-            Inference::new(unit, procedures);
+    pub fn new(inference: Inference<'a>, procedures: &mut [Procedure]) -> Program<'a> {
+        let Inference { unit, mut classes, interfaces, objects, frames, values, .. } = inference;
         let mut program = Program::named(unit, procedures);
 
         let mut data = Vec::new();
         for (symbol, declared) in &unit.symbols {
             let Definition::Object(object) = &declared.definition else { continue };
             let imported =
-                is_imported(declared.linkage).then(|| stand_in(object, &objects[symbol]));
+                declared.linkage.is_imported().then(|| stand_in(object, &objects[symbol]));
             let literals = strings::literals(object, &objects[symbol], &classes);
             let drafts = members::divide(
                 imported.as_ref().unwrap_or(object),
@@ -237,9 +154,12 @@ impl<'a> Program<'a> {
         params: impl IntoIterator<Item = Ty>,
         result: Ty,
     ) -> Prototype {
-        let fixed = &signature.params[..signature.variadic.unwrap_or(signature.params.len())];
-        let params =
-            fixed.iter().zip(params).map(|(&kind, inferred)| declared(kind, inferred)).collect();
+        let params = signature
+            .fixed()
+            .iter()
+            .zip(params)
+            .map(|(&kind, inferred)| declared(kind, inferred))
+            .collect();
         Prototype {
             params,
             result: self.result(signature, result),
@@ -261,11 +181,11 @@ impl<'a> Program<'a> {
     fn name_object(&mut self, symbol: Symbol, mut layout: Layout, object: &Object) -> Layout {
         let data = &self.unit.symbols[symbol];
         layout.name = data.name.clone();
-        if is_imported(data.linkage) {
+        if data.linkage.is_imported() {
             if let Some(member) = layout.members.first_mut()
                 && matches!(member.form, Form::Array(pointee) if pointee.element().is_none())
             {
-                member.form = Form::Array(super::ty::Pointee::Int(super::ty::Int::CHAR));
+                member.form = Form::Array(Pointee::Int(Int::CHAR));
             }
             layout.is_plain = true;
             return layout;
@@ -316,10 +236,6 @@ impl<'a> Program<'a> {
 
 fn declared(kind: Kind, inferred: Ty) -> Ty {
     if matches!(kind, Kind::Plain(_)) { inferred } else { Ty::of_kind(kind) }
-}
-
-pub(super) fn is_imported(linkage: Linkage) -> bool {
-    matches!(linkage, Linkage::Imported | Linkage::Weak)
 }
 
 /// An object that is defined elsewhere is one member: a scalar if it is only used as one.

@@ -7,20 +7,20 @@
 use super::place::place_of;
 use super::ty::Ty;
 use phial_ir::Op::*;
+use phial_ir::analysis::Forest;
 use phial_ir::{Function, Table, Value};
 use rustc_hash::FxHashMap;
 
 pub(super) struct Provenance {
-    /// A union-find forest of the pointers that come from one another.
-    families: Table<Value, Value>,
+    /// A number that the pointers which come from one another share.
+    families: Table<Value, u32>,
     /// For an integer that holds a distance between families, the pointer that was subtracted.
     origins: Table<Value, Option<Value>>,
 }
 
 impl Provenance {
     pub fn new(f: &Function, order: &[phial_ir::Block], types: &Table<Value, Ty>) -> Provenance {
-        let families = (0..f.value_count() as u32).map(Value::from_u32).collect();
-        let mut this = Provenance { families, origins: f.value_table(None) };
+        let mut families = Forest::new(f.value_count());
         let all = || order.iter().flat_map(|&block| f.values(block));
         let carries =
             |value: Value| matches!(f[value].op, Phi | Select | I64Add | I64Sub | I64And | I64Or);
@@ -34,13 +34,11 @@ impl Provenance {
                 .take(count)
                 .filter(|&&arg| carries(value) && types[arg].is_pointer());
             for &source in sources.chain(&owner) {
-                let (a, b) = (this.find(value), this.find(source));
-                this.families[a.max(b)] = a.min(b);
+                families.union(value.as_u32(), source.as_u32());
             }
         }
-        for value in all() {
-            this.families[value] = this.find(value);
-        }
+        let mut this =
+            Provenance { families: families.into_roots().into(), origins: f.value_table(None) };
         // The second round takes a distance round a loop.
         for value in all().chain(all()).filter(|&value| carries(value)) {
             let own = match *f.args(value) {
@@ -53,14 +51,6 @@ impl Provenance {
                 own.or_else(|| f.args(value).iter().find_map(|&arg| this.origins[arg]));
         }
         this
-    }
-
-    fn find(&mut self, mut value: Value) -> Value {
-        while self.families[value] != value {
-            self.families[value] = self.families[self.families[value]];
-            value = self.families[value];
-        }
-        value
     }
 
     /// Whether adding `index` to `base` may lead to another object.

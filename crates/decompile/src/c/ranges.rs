@@ -1,7 +1,8 @@
 //! Bounds on each integer, read as signed. They say which casts matter and which signed arithmetic
 //! cannot overflow.
 
-use super::sum::{integer, width};
+use crate::query::is_test;
+use crate::query::{integer, width};
 use crate::unit::{Linkage, Symbol, Unit};
 use phial_ir::Op::*;
 use phial_ir::analysis::DomTree;
@@ -237,11 +238,4 @@ fn gives_length(unit: &Unit, call: &Inst) -> bool {
     call.ty == Type::I64
         && callee.linkage == Linkage::Imported
         && matches!(&callee.name[..], "strlen" | "strnlen" | "strspn" | "strcspn")
-}
-
-/// Whether an operator gives a truth value.
-pub(super) fn is_test(op: phial_ir::Op) -> bool {
-    op.info().negated.is_some()
-        || matches!(op, I32Eqz | I64Eqz)
-        || matches!(op, F32Lt | F32Gt | F32Le | F32Ge | F64Lt | F64Gt | F64Le | F64Ge)
 }

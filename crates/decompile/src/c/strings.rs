@@ -1,8 +1,9 @@
 //! Decides which addresses in constant data are written as string literals.
 //!
 //! A literal is a copy, cut off from the bytes around it. That is harmless for a parameter that is
-//! known to be a C string, if no pointer into it comes back. Anywhere else the text must look like a whole object: nothing else that
-//! the program names lies in it, follows it unnamed, or could end where it starts.
+//! known to be a C string, if no pointer into it comes back. Anywhere else the text must look
+//! like a whole object: nothing else that the program names lies in it, follows it unnamed, or could
+//! end where it starts.
 
 use super::classes::Classes;
 use super::infer::{Usage, Usages};
@@ -108,10 +109,14 @@ pub(crate) fn quote(bytes: &[u8]) -> String {
             _ if byte == b'"' => out.push_str("\\\""),
             Some(escape) => out.push_str(escape),
             None if byte.is_ascii_graphic() || byte == b' ' => out.push(byte.into()),
-            None if bytes.get(i + 1).is_some_and(u8::is_ascii_digit) => {
-                _ = write!(out, "\\{byte:03o}")
+            None => {
+                let is_full = bytes.get(i + 1).is_some_and(u8::is_ascii_digit);
+                let digits = [6, 3, 0]
+                    .into_iter()
+                    .filter(|shift| is_full || byte >> shift != 0 || *shift == 0);
+                out.push('\\');
+                out.extend(digits.map(|shift| char::from(b'0' + (byte >> shift & 7))));
             }
-            None => _ = write!(out, "\\{byte:o}"),
         }
     }
     out.push('"');

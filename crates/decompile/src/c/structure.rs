@@ -6,13 +6,18 @@
 //! few statements would take it to somewhere that needs none. Irreducible graphs need nothing more.
 
 mod follow;
+mod nested;
 mod switch;
 
+pub(super) use nested::Sketch;
+
 use super::graph::{Exit, Graph, Node};
-use super::syntax::{Expr, Loop, Stmt, falls_through};
+use super::syntax::Expr;
+use nested::{Nested, Step};
 use phial_ir::analysis::{DomTree, Groups, Loops};
 use phial_ir::{Block, Function, Table};
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 /// What would be nested deeper goes to the end of the function, behind a `goto`. C promises 127
 /// levels, and this bounds every recursion over statements.
@@ -21,6 +26,8 @@ const MAX_DEPTH: u32 = 100;
 const GOTO_COST: usize = 10;
 /// An arm with more lines than this is not nested if the other can leave at once.
 const MAX_NESTED: usize = 12;
+
+type Blocks = SmallVec<[Block; 4]>;
 
 /// Where control goes without a `goto`.
 #[derive(Clone, Copy, Default)]
@@ -43,7 +50,6 @@ pub(super) struct Structurer<'a> {
     /// The lines of each node and of all that it dominates.
     weights: Table<Block, usize>,
     pub choices: FxHashSet<Choice>,
-    is_sketch: bool,
     /// The nodes that a loop or a switch has found a place for.
     is_claimed: Table<Block, bool>,
     is_written: Table<Block, bool>,
@@ -56,9 +62,9 @@ pub(super) struct Structurer<'a> {
 }
 
 /// The nested statements of a graph.
-pub(super) struct Nesting {
+pub(super) struct Nesting<N> {
     /// With a label before each node.
-    pub stmts: Vec<Stmt>,
+    pub stmts: N,
     /// Which labels are used.
     pub is_labelled: Table<Block, bool>,
     /// Its lines, with [`GOTO_COST`] more for each `goto`.
@@ -86,14 +92,14 @@ impl<'a> Structurer<'a> {
         for &block in doms.preorder().iter().rev() {
             let enters = |from: Block| doms.is_reachable(from) && !doms.dominates(block, from);
             entries[block] = f.preds(block).iter().filter(|edge| enters(edge.block)).count() as u32;
-            weights[block] += graph.nodes[block].lines();
+            weights[block] += graph[block].lines();
             if let Some(parent) = doms.idom(block) {
                 weights[parent] += weights[block];
             }
         }
         let loops = Loops::new(&f, &doms);
         let exits = follow::exits(&f, &doms, &loops);
-        let (choices, is_sketch, is_claimed, is_written, is_labelled, wanted, doubts, cost) =
+        let (choices, is_claimed, is_written, is_labelled, wanted, doubts, cost) =
             Default::default();
         Structurer {
             graph,
@@ -104,7 +110,6 @@ impl<'a> Structurer<'a> {
             entries,
             weights,
             choices,
-            is_sketch,
             is_claimed,
             is_written,
             is_labelled,
@@ -114,15 +119,16 @@ impl<'a> Structurer<'a> {
         }
     }
 
-    /// Nests the graph. A sketch leaves out the expressions, and only its cost is of use.
-    pub fn nest(&mut self, is_sketch: bool) -> Nesting {
-        let unset = self.f.block_table(false);
-        [self.is_claimed, self.is_written, self.is_labelled] = [(); 3].map(|()| unset.clone());
-        (self.is_sketch, self.wanted, self.cost) = (is_sketch, vec![Block::ENTRY], 0);
-        let mut stmts = Vec::new();
+    /// Nests the graph.
+    pub fn nest<N: Nested>(&mut self) -> Nesting<N> {
+        [self.is_claimed, self.is_written, self.is_labelled] =
+            [(); 3].map(|()| self.f.block_table(false));
+        self.wanted.push(Block::ENTRY);
+        self.cost = 0;
+        let mut stmts = N::default();
         while let Some(block) = self.wanted.pop() {
             if !self.is_written[block] {
-                stmts.extend(self.region(block, Around::default(), false));
+                stmts.add_all(self.region(block, Around::default(), false));
             }
         }
         let is_labelled = std::mem::take(&mut self.is_labelled);
@@ -132,22 +138,9 @@ impl<'a> Structurer<'a> {
         Nesting { stmts, is_labelled, cost: self.cost, doubts }
     }
 
-    fn stmts(&self, block: Block) -> &'a [Stmt] {
-        let stmts = &self.graph.nodes[block].stmts;
-        match (self.is_sketch, &self.graph.nodes[block].exit) {
-            (false, _) => stmts,
-            (_, Exit::Stop) => &[Stmt::Return(None)],
-            _ => &[],
-        }
-    }
-
-    fn test(&self, test: &Expr) -> Expr {
-        if self.is_sketch { Expr::int(0) } else { test.clone() }
-    }
-
     /// Applies the choices to the nodes that follow a statement, and notes the others that there are.
-    fn choose(&mut self, joins: &mut Vec<Block>, next: Option<Block>) {
-        joins.retain(|&join| !self.choices.contains(&Choice::Dissolve(join)));
+    fn choose(&mut self, joins: &mut Blocks, next: Option<Block>) {
+        joins.retain(|&mut join| !self.choices.contains(&Choice::Dissolve(join)));
         joins.sort_by_key(|&join| self.choices.contains(&Choice::Postpone(join)));
         for (i, &join) in joins.iter().enumerate() {
             for later in joins[i + 1..].iter().copied().chain(next).take(2) {
@@ -161,60 +154,62 @@ impl<'a> Structurer<'a> {
     }
 
     /// Writes a node and all that it dominates. `is_inside` says that its own loop is open already.
-    fn region(&mut self, start: Block, around: Around, is_inside: bool) -> Vec<Stmt> {
+    fn region<N: Nested>(&mut self, start: Block, around: Around, is_inside: bool) -> N {
         let around = Around { depth: around.depth + 1, ..around };
-        let (mut out, mut pending) = (Vec::new(), vec![start]);
+        let (mut out, mut pending) = (N::default(), Blocks::from_slice(&[start]));
         while let Some(block) = pending.pop() {
             let next = |pending: &[Block]| pending.last().copied().or(around.next);
             if !(is_inside && block == start) {
                 // Every edge into it may have been given a copy.
-                if !falls_through(&out) && !self.is_labelled[block] {
+                if !out.falls_through() && !self.is_labelled[block] {
                     continue;
                 }
                 if self.loops.is_header(block) && around.depth > MAX_DEPTH {
-                    out.extend(self.jump(block, Around::default()));
+                    out.add_all(self.jump(block, Around::default()));
                     continue;
                 }
                 self.is_written[block] = true;
-                out.push(Stmt::Label(block));
+                out.add(Step::Label(block));
                 if self.loops.is_header(block) {
                     let after = self.after_loop(block, next(&pending));
                     pending.extend(after.into_iter().rev());
                     let (on_break, header) = (next(&pending), Some(block));
                     let inner = Around { next: header, on_break, on_continue: header, ..around };
                     let body = self.region(block, inner, true);
-                    out.push(Stmt::Loop(Box::new(Loop { body, ..Loop::default() })));
+                    out.add_loop(body);
                     continue;
                 }
             }
-            let node = &self.graph.nodes[block];
-            out.extend_from_slice(self.stmts(block));
+            let node = &self.graph[block];
+            out.add_node(node);
             self.cost += node.lines();
-            let is_switch = matches!(node.exit, Exit::Switch(..));
-            let mut joins = if is_switch {
-                self.after_switch(block, next(&pending))
-            } else {
-                self.joins(block)
+            let joins = match node.exit {
+                Exit::Stop => Blocks::new(),
+                Exit::Switch(..) => self.after_switch(block, next(&pending)),
+                _ => {
+                    let mut joins = self.joins(block);
+                    if !joins.is_empty() {
+                        self.choose(&mut joins, next(&pending));
+                    }
+                    joins
+                }
             };
-            if !is_switch {
-                self.choose(&mut joins, next(&pending));
-            }
-            pending.extend(joins.into_iter().rev());
+            joins.iter().rev().for_each(|&join| pending.push(join));
             let around = Around { next: next(&pending), ..around };
             let onward = match &node.exit {
                 Exit::Stop => None,
                 Exit::Goto(target) => Some(*target),
                 Exit::If(test, then, otherwise) => {
-                    self.branch(&self.test(test), [*then, *otherwise], around, &mut out)
+                    self.branch(test, [*then, *otherwise], around, &mut out)
                 }
                 Exit::Switch(..) => {
-                    out.push(self.switch(block, around));
+                    self.switch(block, around, &mut out);
                     None
                 }
             };
             match onward {
                 Some(target) if self.is_inline(target) => pending.push(target),
-                Some(target) => out.extend(self.jump(target, around)),
+                Some(target) => out.add_all(self.jump(target, around)),
                 None => {}
             }
         }
@@ -230,11 +225,11 @@ impl<'a> Structurer<'a> {
         self.doms.children(block).filter(|&child| !self.is_claimed[child])
     }
 
-    fn joins(&self, block: Block) -> Vec<Block> {
+    fn joins(&self, block: Block) -> Blocks {
         self.free_children(block).filter(|&child| self.entries[child] > 1).collect()
     }
 
-    fn arm(&mut self, target: Block, around: Around) -> Vec<Stmt> {
+    fn arm<N: Nested>(&mut self, target: Block, around: Around) -> N {
         match self.is_inline(target) && around.depth < MAX_DEPTH {
             true => self.region(target, around, false),
             false => self.jump(target, around),
@@ -242,12 +237,12 @@ impl<'a> Structurer<'a> {
     }
 
     /// Writes an `if`. If its shorter arm leaves, gives the other, which needs no nesting.
-    fn branch(
+    fn branch<N: Nested>(
         &mut self,
         test: &Expr,
         targets: [Block; 2],
         around: Around,
-        out: &mut Vec<Stmt>,
+        out: &mut N,
     ) -> Option<Block> {
         let weight = |&target: &Block| match self.is_inline(target) {
             true => 2 + self.weights[target],
@@ -255,74 +250,70 @@ impl<'a> Structurer<'a> {
         };
         let first = usize::from(weight(&targets[1]) < weight(&targets[0]));
         let leading_to = |arm: usize| if arm == 0 { test.clone() } else { test.clone().negated() };
-        let mut short = self.arm(targets[first], around);
+        let mut short: N = self.arm(targets[first], around);
         // A short way out saves a long arm from being nested.
-        let exit = around.next.map(|next| &self.graph.nodes[next]);
-        if falls_through(&short)
-            && short.len() < 4
+        let exit = around.next.map(|next| &self.graph[next]);
+        if short.falls_through()
+            && short.count() < 4
             && self.is_inline(targets[1 - first])
             && self.weights[targets[1 - first]] > MAX_NESTED
         {
             match exit {
-                Some(Node { stmts, exit: Exit::Stop }) if stmts.len() == 1 => {
-                    short.extend_from_slice(stmts)
+                Some(node @ Node { stmts, exit: Exit::Stop }) if stmts.len() == 1 => {
+                    short.add_node(node)
                 }
-                _ if around.next == around.on_continue && exit.is_some() && short.is_empty() => {
-                    short.push(Stmt::Continue)
+                _ if around.next == around.on_continue && exit.is_some() && short.count() == 0 => {
+                    short.add(Step::Continue)
                 }
                 _ => {}
             }
         }
-        if !falls_through(&short) {
-            out.push(Stmt::If(leading_to(first), short, Vec::new()));
+        if !short.falls_through() {
+            out.add_if(|| leading_to(first), short, N::default());
             return Some(targets[1 - first]);
         }
         let long = self.arm(targets[1 - first], around);
-        out.push(match targets[first] < targets[1 - first] {
-            true => Stmt::If(leading_to(first), short, long),
-            false => Stmt::If(leading_to(1 - first), long, short),
-        });
+        match targets[first] < targets[1 - first] {
+            true => out.add_if(|| leading_to(first), short, long),
+            false => out.add_if(|| leading_to(1 - first), long, short),
+        }
         None
     }
 
-    fn jump(&mut self, target: Block, around: Around) -> Vec<Stmt> {
+    fn jump<N: Nested>(&mut self, target: Block, around: Around) -> N {
         let mut budget = GOTO_COST;
         let copy = self.copy(target, around, &mut budget);
         self.cost += if copy.is_some() { GOTO_COST - budget } else { GOTO_COST + 1 };
         copy.unwrap_or_else(|| {
             self.is_labelled[target] = true;
             self.wanted.push(target);
-            vec![Stmt::Goto(target)]
+            N::of(Step::Goto(target))
         })
     }
 
     /// Statements that do what going to `target` does, with no `goto` and within a budget of lines.
-    fn copy(&self, target: Block, around: Around, budget: &mut usize) -> Option<Vec<Stmt>> {
+    fn copy<N: Nested>(&self, target: Block, around: Around, budget: &mut usize) -> Option<N> {
         match Some(target) {
-            it if it == around.next => return Some(Vec::new()),
-            it if it == around.on_break => return Some(vec![Stmt::Break]),
-            it if it == around.on_continue => return Some(vec![Stmt::Continue]),
+            it if it == around.next => return Some(N::default()),
+            it if it == around.on_break => return Some(N::of(Step::Break)),
+            it if it == around.on_continue => return Some(N::of(Step::Continue)),
             _ if self.loops.is_header(target) => return None,
             _ => {}
         }
-        let node = &self.graph.nodes[target];
+        let node = &self.graph[target];
         *budget = budget.checked_sub(node.lines().max(1))?;
-        let mut stmts = self.stmts(target).to_vec();
+        let mut stmts = N::default();
+        stmts.add_node(node);
         match &node.exit {
             Exit::Stop => {}
-            Exit::Goto(next) => stmts.extend(self.copy(*next, around, budget)?),
+            Exit::Goto(next) => stmts.add_all(self.copy(*next, around, budget)?),
             Exit::If(test, then, otherwise) => {
                 let (then, otherwise) =
                     (self.copy(*then, around, budget)?, self.copy(*otherwise, around, budget)?);
-                stmts.push(Stmt::If(self.test(test), then, otherwise));
+                stmts.add_if(|| test.clone(), then, otherwise);
             }
             Exit::Switch(..) => return None,
         }
         Some(stmts)
-    }
-
-    /// A key under which every forward edge goes to a later node.
-    fn order(&self, block: Block) -> u32 {
-        self.doms.position(block)
     }
 }

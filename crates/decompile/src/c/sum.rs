@@ -1,7 +1,8 @@
 //! An integer seen as a sum of scaled terms, however the compiler spelt it in shifts and additions.
 
+use crate::query::{integer, width};
 use phial_ir::Op::*;
-use phial_ir::{Function, Type, Value};
+use phial_ir::{Function, Value};
 use phial_passes::narrow;
 use smallvec::{SmallVec, smallvec};
 
@@ -13,20 +14,6 @@ const MAX_STEPS: usize = 12;
 pub(super) struct Sum {
     pub terms: SmallVec<[(Value, i64); 4]>,
     pub constant: i64,
-}
-
-/// An integer constant, sign-extended.
-pub(super) fn integer(f: &Function, value: Value) -> Option<i64> {
-    match f[value].op {
-        I32Const => Some(i64::from(f[value].imm as i32)),
-        I64Const => Some(f[value].imm as i64),
-        _ => None,
-    }
-}
-
-/// The bits of an integer type.
-pub(super) fn width(ty: Type) -> u32 {
-    if ty == Type::I32 { 32 } else { 64 }
 }
 
 impl Sum {

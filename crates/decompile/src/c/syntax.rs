@@ -5,6 +5,7 @@ mod conversions;
 use super::ty::{Int, Ty};
 use cranelift_entity::entity_impl;
 use phial_ir::Block;
+use smallvec::{SmallVec, smallvec};
 
 /// A parameter or a local variable.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -252,7 +253,7 @@ impl Expr {
     }
 
     pub fn mentions(&self, local: Local) -> bool {
-        self.count(|part| part.kind == Kind::Local(local)) > 0
+        self.count(|part| matches!(part.kind, Kind::Local(it) if it == local)) > 0
     }
 
     /// The variable and the value of an assignment to a variable.
@@ -269,8 +270,15 @@ impl Expr {
 impl Binary {
     fn opposite(self) -> Option<Binary> {
         use Binary::*;
-        let pairs = [(Eq, Ne), (Lt, Ge), (Gt, Le)].into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
-        pairs.into_iter().find(|pair| pair.0 == self).map(|pair| pair.1)
+        Some(match self {
+            Eq => Ne,
+            Ne => Eq,
+            Lt => Ge,
+            Ge => Lt,
+            Gt => Le,
+            Le => Gt,
+            _ => return None,
+        })
     }
 }
 
@@ -281,23 +289,23 @@ impl Stmt {
     }
 
     /// The lists of statements directly inside it.
-    pub fn bodies(&self) -> Vec<&Vec<Stmt>> {
+    pub fn bodies(&self) -> SmallVec<[&Vec<Stmt>; 2]> {
         match self {
-            Stmt::If(_, then, otherwise) => vec![then, otherwise],
-            Stmt::Loop(it) => vec![&it.body],
+            Stmt::If(_, then, otherwise) => smallvec![then, otherwise],
+            Stmt::Loop(it) => smallvec![&it.body],
             Stmt::Switch(_, sections) => sections.iter().map(|section| &section.body).collect(),
-            _ => Vec::new(),
+            _ => smallvec![],
         }
     }
 
-    pub fn bodies_mut(&mut self) -> Vec<&mut Vec<Stmt>> {
+    pub fn bodies_mut(&mut self) -> SmallVec<[&mut Vec<Stmt>; 2]> {
         match self {
-            Stmt::If(_, then, otherwise) => vec![then, otherwise],
-            Stmt::Loop(it) => vec![&mut it.body],
+            Stmt::If(_, then, otherwise) => smallvec![then, otherwise],
+            Stmt::Loop(it) => smallvec![&mut it.body],
             Stmt::Switch(_, sections) => {
                 sections.iter_mut().map(|section| &mut section.body).collect()
             }
-            _ => Vec::new(),
+            _ => smallvec![],
         }
     }
 }

@@ -1,13 +1,17 @@
 //! Takes a body into SSA form, and undoes what a compiler did only for speed.
 
+mod division;
 mod idioms;
+mod reload;
+mod reshape;
+mod template;
+mod unrotate;
 
-use super::division::Matcher;
 use super::ranges::Ranges;
-use super::{reload, reshape, unrotate};
+use crate::edit::{rewrite_in_place, shrink};
 use crate::passes::{self, run};
 use crate::unit::Unit;
-use idioms::rewrite;
+use division::Matcher;
 use phial_ir::Function;
 use phial_ir::analysis::Changed;
 use phial_passes::{Context, Copies, Placement, into_ssa_within};
@@ -24,18 +28,24 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
     enter_ssa(f, &mut cx)?;
     run(f, &mut cx, &["sccp", "gvn", "dce"]);
     if unit.linear_memory.is_none() {
-        rewrite(f, |r, value| r.address(value).or_else(|| r.constant(value, unit)));
+        rewrite_in_place(f, |e, value| {
+            idioms::address(e, value).or_else(|| idioms::constant(e, value, unit))
+        });
     }
     let ranges = Ranges::new(f, cx.analyses.dominators(f), unit);
     // A part of one sequence may pass for a shorter one, so all are found before any changes.
-    let values = f.blocks().flat_map(|block| f.values(block));
+    let values = f.all_values();
     let matcher = Matcher { f, ranges: &ranges };
     let mut found: FxHashMap<_, _> =
         values.filter_map(|value| Some((value, matcher.division(value)?))).collect();
-    rewrite(f, |r, value| r.divide(value, found.remove(&value)?));
+    if !found.is_empty() {
+        rewrite_in_place(f, |e, value| idioms::divide(e, value, found.remove(&value)?));
+    }
     run(f, &mut cx, &["gvn", "adce", "simplify-cfg"]);
     let uses = f.use_counts();
-    rewrite(f, |r, value| r.multiple(value, &ranges, &uses).or_else(|| r.test(value, &ranges)));
+    rewrite_in_place(f, |e, value| {
+        idioms::multiple(e, value, &ranges, &uses).or_else(|| idioms::test(e, value, &ranges))
+    });
     if reload::reload(f, cx.analyses.dominators(f)) {
         cx.analyses.invalidate(Changed::Instructions);
         run(f, &mut cx, &["dce", "simplify-cfg"]);
@@ -52,18 +62,18 @@ pub(super) fn tidy(f: &mut Function, unit: &Unit) -> Result<(), String> {
             enter_ssa(f, &mut cx)?;
             run(f, &mut cx, &["copy-prop", "dce", "simplify-cfg"]);
         }
-        if !unrotate::merge_loads(f, &cx.analyses) && !is_unrotated {
+        if !reload::merge_loads(f, &cx.analyses) && !is_unrotated {
             break;
         }
         cx.analyses.invalidate(Changed::Instructions);
         run(f, &mut cx, &["gvn", "dce", "simplify-cfg"]);
     }
     reshape::order_comparisons(f, &cx.analyses);
-    rewrite(f, |r, value| r.before_update(value));
+    rewrite_in_place(f, idioms::before_update);
     run(f, &mut cx, &["dce"]);
     reshape::sink_updates(f);
     run(f, &mut cx, &["dce"]);
-    f.compact_values();
+    shrink(f);
     Ok(())
 }
 

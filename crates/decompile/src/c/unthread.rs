@@ -14,6 +14,8 @@ use super::ty::Ty;
 use phial_ir::analysis::DomTree;
 use phial_ir::{Block, Function};
 use rustc_hash::FxHashSet;
+use std::borrow::Cow;
+use std::cell::LazyCell;
 
 /// How many nodes facts are gathered from, and how many an edge may be moved back across.
 const MAX_NODES: usize = 4;
@@ -45,27 +47,26 @@ impl Threads {
         from: Block,
         to: Block,
     ) -> Vec<Block> {
-        let (facts, mut found) = (Facts::on_edge(graph, &self.f, from, to), vec![to]);
+        let (facts, mut found) =
+            (LazyCell::new(|| Facts::on_edge(graph, &self.f, from, to)), vec![to]);
         for next in 0..MAX_NODES {
             let Some(&block) = found.get(next) else { break };
             let sources = self.f.preds(block).iter().take(MAX_WIDTH).map(|edge| edge.block);
             for source in self.doms.idom(block).into_iter().chain(sources) {
                 let is_new = ![from, Block::ENTRY].contains(&source) && !found.contains(&source);
-                if is_new
-                    && self.doms.is_reachable(source)
-                    && graph.nodes[source].stmts.len() <= MAX_IDLE
+                if is_new && self.doms.is_reachable(source) && graph[source].stmts.len() <= MAX_IDLE
                 {
                     found.push(source);
                 }
             }
         }
         let arrives = |&start: &Block| {
-            let (mut facts, mut block) = (facts.clone(), start);
+            let (mut facts, mut block) = (Facts::clone(&facts), start);
             for _ in 0..=MAX_NODES {
                 if block == to || block == from {
                     return block == to;
                 }
-                for stmt in &graph.nodes[block].stmts {
+                for stmt in &graph[block].stmts {
                     // Nothing from `to` on reads a temporary whose assignment does not dominate it.
                     let is_dead = |(local, value)| {
                         temporaries.contains(&local)
@@ -78,7 +79,7 @@ impl Threads {
                         return false;
                     }
                 }
-                block = match &graph.nodes[block].exit {
+                block = match &graph[block].exit {
                     Exit::Goto(next) => *next,
                     Exit::If(test, a, b) if let Some(holds) = facts.decide(test) => {
                         *if holds { a } else { b }
@@ -97,8 +98,11 @@ impl Threads {
         // Many ways lead to a meeting point of the source, where only a `switch` can have been skipped.
         let is_crowded = self.f.preds(to).len() > MAX_SOURCES;
         let is_likely =
-            |start: &Block| !is_crowded || matches!(graph.nodes[*start].exit, Exit::Switch(..));
-        found.drain(1..).rev().filter(is_likely).filter(arrives).collect()
+            |start: &Block| !is_crowded || matches!(graph[*start].exit, Exit::Switch(..));
+        // Gathering the facts is the costly part, and no fact makes any other statement idle.
+        let only_assigns =
+            |start: &Block| graph[*start].stmts.iter().all(|stmt| stmt.assignment().is_some());
+        found.drain(1..).rev().filter(is_likely).filter(only_assigns).filter(arrives).collect()
     }
 }
 
@@ -124,10 +128,10 @@ pub(super) fn temporaries(graph: &Graph) -> FxHashSet<Local> {
 
 /// What is known at one point.
 #[derive(Clone, Default)]
-struct Facts {
+struct Facts<'a> {
     /// Each place, with the expression that it was given.
-    places: Vec<(Expr, Expr)>,
-    truths: Vec<Expr>,
+    places: Vec<(Cow<'a, Expr>, Cow<'a, Expr>)>,
+    truths: Vec<Cow<'a, Expr>>,
 }
 
 /// Whether a write to `place` may change `expr`.
@@ -162,8 +166,8 @@ fn satisfying(op: Binary, literal: &Expr) -> Option<(i128, i128)> {
     })
 }
 
-impl Facts {
-    fn on_edge(graph: &Graph, f: &Function, from: Block, to: Block) -> Facts {
+impl<'a> Facts<'a> {
+    fn on_edge(graph: &'a Graph, f: &Function, from: Block, to: Block) -> Facts<'a> {
         let before = |&(block, _): &(Block, Block)| match f.preds(block) {
             [only] => Some((only.block, block)),
             _ => None,
@@ -172,7 +176,7 @@ impl Facts {
             std::iter::successors(Some((from, to)), before).take(MAX_NODES).collect();
         let mut facts = Facts::default();
         for &(block, next) in path.iter().rev() {
-            let node = &graph.nodes[block];
+            let node = &graph[block];
             let skipped = node.stmts.len().saturating_sub(MAX_WIDTH);
             if skipped > 0 {
                 facts = Facts::default();
@@ -183,7 +187,11 @@ impl Facts {
                     facts = Facts::default()
                 }
                 Exit::If(test, then, otherwise) if then != otherwise => {
-                    facts.assume(if next == *then { test.clone() } else { test.clone().negated() })
+                    facts.assume(if next == *then {
+                        Cow::Borrowed(test)
+                    } else {
+                        Cow::Owned(test.clone().negated())
+                    })
                 }
                 _ => {}
             }
@@ -191,37 +199,39 @@ impl Facts {
         facts
     }
 
-    fn assume(&mut self, test: Expr) {
-        match test.kind {
+    fn assume(&mut self, test: Cow<'a, Expr>) {
+        let owned = |part: &Expr| Cow::Owned(part.clone());
+        match &test.kind {
             Kind::Binary(Binary::AndAlso, a, b) => {
-                [*a, *b].into_iter().for_each(|it| self.assume(it))
+                return [a, b].into_iter().for_each(|it| self.assume(owned(it)));
             }
-            Kind::Binary(Binary::Eq, ref place, ref value) if self.number(value).is_some() => {
-                self.places.push(((**place).clone(), (**value).clone()));
-                self.truths.push(test);
+            Kind::Binary(Binary::Eq, place, value) if self.number(value).is_some() => {
+                self.places.push((owned(place), owned(value)))
             }
-            _ => self.truths.push(test),
+            _ => {}
         }
+        self.truths.push(test);
     }
 
-    fn run(&mut self, stmt: &Stmt) {
+    fn run(&mut self, stmt: &'a Stmt) {
         let Stmt::Expr(expr) = stmt else { return };
         let assignment = match &expr.kind {
             Kind::Binary(Binary::Assign, place, value) => Some((&**place, &**value)),
             _ => None,
         };
         if assignment.is_none_or(|(place, value)| !place.is_pure() || !value.is_pure()) {
-            self.forget(&Expr::atom(expr.ty, "any memory"));
+            // A name stands for any memory.
+            self.forget(&Expr::atom(expr.ty, ""));
         }
         let Some((place, value)) = assignment else { return };
-        let value = self.number(value).map_or(value.clone(), Expr::int);
+        let value = self.number(value).map_or(Cow::Borrowed(value), |it| Cow::Owned(Expr::int(it)));
         self.forget(place);
         let mut parts = 0;
         place.walk(&mut |part| {
             parts += usize::from(!std::ptr::eq(part, place) && may_change(place, part))
         });
         if place.is_pure() && value.is_pure() && parts == 0 && !may_change(place, &value) {
-            self.places.push((place.clone(), value));
+            self.places.push((Cow::Borrowed(place), value));
         }
     }
 
@@ -232,7 +242,7 @@ impl Facts {
 
     /// The value of an expression, if it is small enough that no conversion changes it.
     fn number(&self, expr: &Expr) -> Option<i128> {
-        let given = || self.places.iter().find(|(place, _)| place == expr)?.1.number();
+        let given = || self.places.iter().find(|(place, _)| **place == *expr)?.1.number();
         let most = if expr.ty.size() < 4 { 127 } else { i32::MAX.into() };
         expr.number()
             .or_else(given)
@@ -241,8 +251,9 @@ impl Facts {
 
     fn decide(&self, test: &Expr) -> Option<bool> {
         use Binary::*;
-        if self.truths.contains(test) || self.truths.contains(&test.clone().negated()) {
-            return Some(self.truths.contains(test));
+        let is_true = |test: &Expr| self.truths.iter().any(|truth| **truth == *test);
+        if is_true(test) || !self.truths.is_empty() && is_true(&test.clone().negated()) {
+            return Some(is_true(test));
         }
         match &test.kind {
             Kind::Unary(Unary::Not, inner) => self.decide(inner).map(|holds| !holds),
@@ -265,10 +276,9 @@ impl Facts {
         let is_same = |other: &Expr| {
             other == expr
                 || other.ty == expr.ty
-                    && self
-                        .places
-                        .iter()
-                        .any(|(a, b)| (a, b) == (expr, other) || (b, a) == (expr, other))
+                    && self.places.iter().any(|(a, b)| {
+                        (&**a, &**b) == (expr, other) || (&**b, &**a) == (expr, other)
+                    })
         };
         let known = self.truths.iter().filter_map(|truth| match &truth.kind {
             Kind::Binary(op, a, b) if *op != Binary::Ne && is_same(a) => satisfying(*op, b),
@@ -282,8 +292,9 @@ impl Facts {
         let Stmt::Expr(Expr { kind: Kind::Binary(Binary::Assign, place, value), .. }) = stmt else {
             return false;
         };
-        let is_same = |(a, b): &(Expr, Expr)| {
-            (a, b) == (place, value) || (a.ty == b.ty && (b, a) == (place, value))
+        let is_same = |(a, b): &(Cow<'_, Expr>, Cow<'_, Expr>)| {
+            let (a, b, given) = (&**a, &**b, (&**place, &**value));
+            (a, b) == given || (a.ty == b.ty && (b, a) == given)
         };
         matches!(place.kind, Kind::Local(_))
             && (self.places.iter().any(is_same)

@@ -3,11 +3,11 @@
 use super::Procedure;
 use super::fold::Role;
 use super::ranges::Range;
-use super::sum::integer;
 use super::syntax::Local;
 use super::ty::{Int, Ty};
 use crate::Identifiers;
 use crate::identifiers::sanitize;
+use crate::query::integer;
 use phial_ir::Op::*;
 use phial_ir::analysis::Groups;
 use phial_ir::{Function, PackedOption, PrimaryMap, Table, Value};
@@ -32,7 +32,7 @@ impl Variables {
         let f = &procedure.body.function;
         let mut webs = Webs::new(f, timeline(f, roles));
         webs.coalesce(f);
-        let values = f.blocks().flat_map(|block| f.values(block));
+        let values = f.all_values();
         let pairs: Vec<_> = values.filter_map(|value| Some((webs.web(value)?, value))).collect();
         let members = Groups::new(webs.bound(), &pairs);
         let mut variables =

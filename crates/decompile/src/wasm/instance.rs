@@ -169,7 +169,7 @@ fn calls(unit: &Unit, module: &Module<'_>, ops: &[Op]) -> bool {
     unit.symbols.values().any(|data| {
         let Definition::Function(_, Code::Body(body)) = &data.definition else { return false };
         let f = &body.function;
-        let mut insts = f.blocks().flat_map(|block| f.values(block)).map(|value| &f[value]);
+        let mut insts = f.all_values().map(|value| &f[value]);
         insts.any(|inst| inst.op == Op::Call && symbols.contains(&inst.index()))
     })
 }

@@ -4,6 +4,7 @@
 
 use super::emit::{in_order, mask, origin};
 use super::registers::{SAVED, UNDEFINED};
+use crate::query::is_test;
 use phial_ir::Op::*;
 use phial_ir::{Function, Table, Type, Value};
 use phial_passes::{access_size, narrow};
@@ -28,8 +29,14 @@ fn up_to(bits: u64) -> u64 {
 /// The demand of each value. `interface` says what a call or a return wants of an operand.
 pub(super) fn demanded(f: &Function, interface: impl Fn(Value, usize) -> u64) -> Bits {
     let (mut demand, mut is_pending) = (f.value_table(0), f.value_table(false));
-    let insts = f.blocks().flat_map(|block| &f[block].insts).copied();
-    let mut pending: Vec<Value> = insts.filter(|&value| f[value].effects.is_observable()).collect();
+    let mut pending = Vec::new();
+    for block in f.blocks() {
+        f[block]
+            .insts
+            .iter()
+            .filter(|&&v| f[v].effects.is_observable())
+            .for_each(|&v| pending.push(v));
+    }
     while let Some(user) = pending.pop() {
         is_pending[user] = false;
         for (operand, &arg) in f.args(user).iter().enumerate() {
@@ -119,9 +126,10 @@ fn bits_of(bytes: u64) -> u64 {
 
 /// The bits of each integer that may be set. With `markers`, what has no value counts as zero.
 pub(super) fn possible(f: &Function, markers: bool) -> Bits {
-    let (order, mut ones, mut changed) = (in_order(f), f.value_table(0), true);
+    let (mut order, mut ones, mut changed) = (in_order(f), f.value_table(0), true);
+    order.retain(|&value| f[value].ty.is_int());
     while std::mem::take(&mut changed) {
-        for &value in order.iter().filter(|&&value| f[value].ty.is_int()) {
+        for &value in &order {
             let (inst, args) = (&f[value], f.args(value));
             let (every, of) = (all(inst.ty), |operand: usize| ones[args[operand]]);
             let count = || f.number(args[1]).map(|count| count as u32 % every.count_ones());
@@ -137,13 +145,14 @@ pub(super) fn possible(f: &Function, markers: bool) -> Bits {
                     I32Shl => count().map_or(every, |count| of(0) << count),
                     I32ShrU => count().map_or(up_to(of(0)), |count| of(0) >> count),
                     Phi => args.iter().fold(0, |bits, &arg| bits | ones[arg]),
-                    I32Eqz | F32Lt | F32Gt | F32Le | F32Ge | F64Lt | F64Gt | F64Le | F64Ge => 1,
-                    op if op.info().negated.is_some() => 1,
+                    op if is_test(op) => 1,
                     _ => every,
                 };
             changed |= bits & !ones[value] != 0;
             ones[value] |= bits;
         }
+        // What may have every bit, or has no operands, is settled.
+        order.retain(|&value| ones[value] != all(f[value].ty) && !f.args(value).is_empty());
     }
     ones
 }

@@ -1,9 +1,10 @@
 //! Makes instructions, folding the conversions that cancel, for the lifter and for the rewrites.
 
+pub(super) use crate::edit::{Edit, Editor};
 use phial_ir::analysis::DomTree;
 use phial_ir::{Block, Builder, Effects, Function, Inst, Op, Type, Value};
 use phial_passes::sized;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
 
 /// The low `bits` bits.
@@ -43,6 +44,16 @@ pub(super) fn origin(f: &Function, mut value: Value) -> Value {
 /// The operand of `value`, if its operator is `op`.
 pub(super) fn operand_of(f: &Function, op: Op, value: Value) -> Option<Value> {
     (f[value].op == op).then(|| f.args(value)[0])
+}
+
+/// Whether `value` is the `x | x` that marks what was popped only to free a word.
+pub(super) fn is_discard(f: &Function, value: Value) -> bool {
+    f[value].op == Op::I64Or && f.args(value)[0] == f.args(value)[1]
+}
+
+/// The `return` instructions.
+pub(super) fn returns(f: &Function) -> impl Iterator<Item = Value> {
+    f.blocks().map(|block| f.terminator(block)).filter(|&end| f[end].op == Op::Return)
 }
 
 /// A place where instructions go.
@@ -203,12 +214,6 @@ impl Emit for Builder {
     }
 }
 
-/// Collects new instructions, to go into a block of a finished function.
-pub(super) struct Editor<'a> {
-    pub f: &'a mut Function,
-    pub made: Vec<Value>,
-}
-
 impl Emit for Editor<'_> {
     fn function(&self) -> &Function {
         self.f
@@ -219,25 +224,11 @@ impl Emit for Editor<'_> {
     }
 
     fn inst(&mut self, inst: Inst, args: &[Value]) -> Value {
-        let value = self.f.make(inst, args);
-        self.made.push(value);
-        value
+        self.make(inst, args)
     }
-}
-
-/// What becomes of an instruction.
-pub(super) enum Edit {
-    Keep,
-    Remove,
-    /// Its uses get this value.
-    Replace(Value),
 }
 
 impl Editor<'_> {
-    pub fn new(f: &mut Function) -> Editor<'_> {
-        Editor { f, made: Vec::new() }
-    }
-
     pub fn get(&mut self, var: phial_ir::Var) -> Value {
         self.made.push(self.f.make_get(var));
         self.made[self.made.len() - 1]
@@ -245,11 +236,6 @@ impl Editor<'_> {
 
     pub fn set(&mut self, var: phial_ir::Var, value: Value) {
         self.made.push(self.f.make_set(var, value));
-    }
-
-    /// Puts what was made at the start of `block`.
-    pub fn prepend(&mut self, block: Block) {
-        self.f.prepend(block, &std::mem::take(&mut self.made));
     }
 
     /// Puts what was made at the end of `block`.
@@ -262,18 +248,15 @@ impl Editor<'_> {
 /// that instruction.
 pub(super) fn rewrite(f: &mut Function, mut edit: impl FnMut(&mut Editor<'_>, Value) -> Edit) {
     let (doms, mut editor) = (DomTree::new(f), Editor::new(f));
-    for &block in doms.preorder() {
-        for value in std::mem::take(&mut editor.f[block].insts) {
-            editor.f.resolve_args(value);
-            match edit(&mut editor, value) {
-                Edit::Keep => editor.made.push(value),
-                Edit::Remove => {}
-                Edit::Replace(by) => editor.f.alias(value, by),
-            }
-        }
-        editor.f[block].insts.extend(editor.made.drain(..));
-    }
+    doms.preorder().iter().for_each(|&block| editor.edit(block, &mut edit));
     f.resolve_aliases();
+}
+
+/// Removes instructions that nothing uses.
+pub(super) fn remove(f: &mut Function, unwanted: &FxHashSet<Value>) {
+    for block in f.blocks() {
+        f.retain_insts(block, |_, value| !unwanted.contains(&value));
+    }
 }
 
 /// Runs passes of the core, by name.
@@ -293,5 +276,10 @@ pub(super) fn into_ssa(f: &mut Function) -> bool {
 /// Every phi and instruction, each block after its dominators.
 pub(super) fn in_order(f: &Function) -> Vec<Value> {
     let doms = DomTree::new(f);
-    doms.preorder().iter().flat_map(|&block| f.values(block)).collect()
+    let mut order = Vec::with_capacity(f.value_count());
+    for &block in doms.preorder() {
+        order.extend_from_slice(&f[block].phis);
+        order.extend_from_slice(&f[block].insts);
+    }
+    order
 }

@@ -34,7 +34,7 @@ pub(super) struct Entries {
     pub called: FxHashSet<u64>,
     /// The parts that the compiler split off as unlikely to run.
     pub cold: BTreeSet<u64>,
-    /// Where an instruction starts, one bit for each byte from the first section on.
+    /// For each 64 bytes of code, a bit for each at which an instruction starts.
     boundaries: FxHashMap<u64, u64>,
 }
 
@@ -122,10 +122,10 @@ impl Entries {
             self.main = image.names.iter().find(|name| name.text == "main").map(|n| n.address);
             return;
         }
-        let first = |address, count| image.decoder(address).into_iter().take(count);
+
         // `_start` hands `main` to the C library, and in old programs two functions of its own.
         let mut handed = FxHashMap::default();
-        for inst in first(image.entry, 24).filter(|_| image.is_program()) {
+        for inst in image.decoder(image.entry).into_iter().take(24).filter(|_| image.is_program()) {
             if inst.is_call_near() || inst.is_call_near_indirect() {
                 let callee =
                     image.slot(&inst).unwrap_or(image.destination(inst.near_branch_target()));
@@ -138,14 +138,14 @@ impl Entries {
             let register = inst.op0_register().full_register();
             handed.extend(taken_by(image, &inst).map(|address| (register, address)));
         }
-        let is_real = |inst: &Instruction| inst.mnemonic() != Mnemonic::Endbr64;
+
         let listed = |role| image.pointers.iter().filter(move |p| image.role(*p.0) == role);
         // The runtime's destructor tests a flag, and its constructor follows and only jumps back.
         for (_, &destructor) in listed(Role::Destructors) {
-            let opening = first(destructor, 2).find(is_real);
+            let opening = image.opening(destructor);
             let follows = |&(_, &constructor): &(&u64, &u64)| {
                 (destructor..destructor + 0x60).contains(&constructor)
-                    && first(constructor, 2).find(is_real).is_some_and(|inst| {
+                    && image.opening(constructor).is_some_and(|inst| {
                         inst.is_jmp_short_or_near() && inst.near_branch_target() < destructor
                     })
             };
@@ -157,8 +157,7 @@ impl Entries {
         }
         // This one does nothing, and follows `_start`.
         let after = image.unwind.iter().find(|entry| entry.range.start > image.entry);
-        let is_idle =
-            |start| first(start, 2).find(is_real).is_some_and(|i| i.mnemonic() == Mnemonic::Ret);
+        let is_idle = |start| image.opening(start).is_some_and(|i| i.mnemonic() == Mnemonic::Ret);
         let idle = after.map(|entry| entry.range.start).filter(|&start| {
             image.form == Form::Fixed && start < image.entry + 0x40 && is_idle(start)
         });
@@ -178,7 +177,7 @@ impl Entries {
                 Some(entry) if entry.range.start == crossing.to => {
                     sources.entry(crossing.to).or_default().push(crossing);
                 }
-                Some(_) => drop(returning.insert(crossing.from)),
+                Some(_) => _ = returning.insert(crossing.from),
                 None => {}
             }
         }

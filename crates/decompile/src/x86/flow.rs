@@ -1,5 +1,6 @@
 //! Follows a function's control flow through its machine code.
 
+mod frame;
 mod steps;
 
 pub(super) use steps::Map;
@@ -230,13 +231,24 @@ impl Flow {
     fn labels(&self, map: Map<'_>) -> SmallVec<[u64; 2]> {
         let inside =
             map.entries.taken.range(self.entry + 1..map.extent(self.entry).end.max(self.entry + 1));
-        let is_case = |label: &u64| self.tables.iter().any(|table| table.targets.contains(label));
-        inside.copied().filter(|label| map.entries.is_boundary(*label) && !is_case(label)).collect()
+        let cases: FxHashSet<&u64> = self.tables.iter().flat_map(|table| &table.targets).collect();
+        inside
+            .copied()
+            .filter(|label| map.entries.is_boundary(*label) && !cases.contains(label))
+            .collect()
     }
 
     /// The index of the step at `address`.
     pub fn position(&self, address: u64) -> usize {
         self.positions[&address]
+    }
+
+    /// The indices of the steps that can follow step `index`.
+    pub fn successors(&self, index: usize) -> impl Iterator<Item = usize> {
+        let following = self.steps.get(index + 1).map(|step| step.inst.ip());
+        let position =
+            move |&to: &u64| if Some(to) == following { index + 1 } else { self.position(to) };
+        self.steps[index].next.iter().map(position)
     }
 
     /// Whether step `index` only goes on to the next in order.
@@ -246,75 +258,35 @@ impl Flow {
             && next.is_some_and(|next| step.next[..] == [next.inst.ip()])
     }
 
-    /// Whether the function starts by making room on the stack.
-    pub fn has_frame(&self) -> bool {
-        let mut opening = (0..self.steps.len()).take_while(|&index| self.continues(index));
-        opening.any(|index| {
-            let inst = &self.steps[index].inst;
-            inst.mnemonic() == Mnemonic::Push || inst.op0_register() == Register::RSP
-        })
-    }
-
-    /// The most bytes by which the function's constant steps may lower the stack pointer.
-    pub fn frame_size(&self) -> i64 {
-        let lowers = |inst: &Instruction| {
-            let step = inst.try_immediate(1).ok().filter(|_| inst.op0_register() == Register::RSP);
-            match (inst.mnemonic(), step.map(|step| i64::from(step as i32))) {
-                (Mnemonic::Push, _) => 8,
-                (Mnemonic::Sub, Some(step)) => step,
-                (Mnemonic::Add | Mnemonic::And, Some(step)) => -step,
-                _ => 0,
-            }
-        };
-        // A loop of probes runs to a limit that `r11` is given.
-        let limit = |inst: &Instruction| match inst.mnemonic() {
-            _ if inst.op0_register() != Register::R11 => 0,
-            Mnemonic::Lea if inst.memory_base() == Register::RSP => {
-                -i64::from(inst.memory_displacement32() as i32)
-            }
-            Mnemonic::Sub => inst.try_immediate(1).map_or(0, |step| i64::from(step as i32)),
-            _ => 0,
-        };
-        let probes = self.steps.iter().any(|step| step.probe.is_some());
-        let each =
-            |step: &Step| lowers(&step.inst).max(if probes { limit(&step.inst) } else { 0 }).max(0);
-        self.steps.iter().map(each).sum()
-    }
-
-    /// Whether the function keeps its frame's address in `rbp`.
-    pub fn has_frame_pointer(&self) -> bool {
-        let operands = |step: &Step| (step.inst.op0_register(), step.inst.op1_register());
-        self.steps.iter().any(|step| {
-            step.inst.mnemonic() == Mnemonic::Mov
-                && operands(step) == (Register::RBP, Register::RSP)
-        })
-    }
-
     pub fn predecessors(&self) -> Preds {
         let mut preds = vec![SmallVec::new(); self.steps.len()];
-        for (index, step) in self.steps.iter().enumerate() {
-            step.next.iter().for_each(|&next| preds[self.position(next)].push(index));
+        for index in 0..self.steps.len() {
+            self.successors(index).for_each(|next| preds[next].push(index));
         }
         preds
     }
 
-    /// Which steps can run, given which functions of the file return.
-    pub fn reachable(&self, returns: impl Fn(u64) -> bool) -> Vec<bool> {
-        let (mut reached, mut pending) = (vec![false; self.steps.len()], vec![0]);
-        while let Some(index) = pending.pop() {
-            let step = &self.steps[index];
-            let stops = matches!(step.transfer, Transfer::Call(Callee::Local(f)) if !returns(f));
-            if !std::mem::replace(&mut reached[index], true) && !stops {
-                pending.extend(step.next.iter().map(|&next| self.position(next)));
+    /// The indices of the steps that can run, given which functions of the file return.
+    pub fn reachable(&self, returns: impl Fn(u64) -> bool) -> impl Iterator<Item = usize> {
+        let (mut is_reached, mut pending) = (vec![false; self.steps.len()], vec![0]);
+        is_reached[0] = true;
+        std::iter::from_fn(move || {
+            let index = pending.pop()?;
+            if !matches!(self.steps[index].transfer, Transfer::Call(Callee::Local(f)) if !returns(f))
+            {
+                let is_new = |&next: &usize| !std::mem::replace(&mut is_reached[next], true);
+                pending.extend(self.successors(index).filter(is_new));
             }
-        }
-        reached
+            Some(index)
+        })
     }
 
     /// Drops what follows the calls that never return, and sorts the rest: first the function from
     /// its entry on, then its cold parts.
     pub fn prune(&mut self, returns: impl Fn(u64) -> bool) {
-        let mut reached = self.reachable(&returns).into_iter();
+        let mut reached = vec![false; self.steps.len()];
+        self.reachable(&returns).for_each(|index| reached[index] = true);
+        let mut reached = reached.into_iter();
         self.steps.retain(|_| reached.next() == Some(true));
         for step in &mut self.steps {
             if matches!(step.transfer, Transfer::Call(Callee::Local(f)) if !returns(f)) {

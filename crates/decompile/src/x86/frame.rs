@@ -19,8 +19,9 @@ use super::lift::Draft;
 use super::program::Program;
 use super::registers::{RSP, SAVED, STACK_POINTER, UNDEFINED, VECTOR_COUNT};
 use super::site::Site;
+use crate::edit::shrink;
 use crate::unit::Area;
-use phial_ir::{Block, EntityRef, Function, Op, Table, Value, Var};
+use phial_ir::{EntityRef, Function, Op, Value, Var};
 use phial_passes::access_size;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -129,7 +130,21 @@ impl Lifted {
         lifted.words = (ends.fold(0, i64::max) as usize).div_ceil(8);
         lifted.highest_escape = survey.escapes.iter().map(|e| e.offset).fold(i64::MIN, i64::max);
         arguments::guess_words(program, &mut lifted, &survey);
+        lifted.shrink();
         Ok(lifted)
+    }
+
+    /// Frees the values that are gone, most of which only wrote a register.
+    fn shrink(&mut self) {
+        let old = shrink(&mut self.f);
+        for set in [&mut self.stack_pointers, &mut self.constant_allocations] {
+            *set = set
+                .iter()
+                .filter_map(|value| old.binary_search(value).ok())
+                .map(Value::new)
+                .collect();
+        }
+        self.sites.shrink_to_fit();
     }
 
     fn refuse<T>(&self, reason: &str) -> Result<T, Refusal> {
@@ -206,18 +221,6 @@ impl Lifted {
         let highest = used.filter(|&offset| offset < -8).fold(i64::MIN, i64::max);
         self.top =
             saves.into_iter().filter(|&save| save > highest.max(-FARTHEST)).fold(-8, i64::min);
-        emit::rewrite(
-            &mut self.f,
-            |_, v| if idle.contains(&v) { Edit::Remove } else { Edit::Keep },
-        );
+        emit::remove(&mut self.f, &idle);
     }
-}
-
-/// The block of each value, and its position there.
-fn positions(f: &Function) -> Table<Value, (Block, usize)> {
-    let mut positions = f.value_table((Block::ENTRY, 0));
-    for block in f.blocks() {
-        f[block].insts.iter().enumerate().for_each(|(i, &value)| positions[value] = (block, i));
-    }
-    positions
 }

@@ -1,6 +1,7 @@
 //! The C functions that stand for instructions which the IR has no operator for.
 
 use super::libc::kind;
+use crate::runtime::Routine;
 use crate::unit::Signature;
 
 /// How an x87 number, which the IR carries as a vector, becomes a `long double`.
@@ -54,6 +55,8 @@ pub(super) static HELPERS: &[Helper] = &[
     pure("cpuid", "uuuu", "(u32 leaf, u32 subleaf, u32 which)\nu32 r[4];\n\
         __asm__(\"cpuid\" : \"=a\"(r[0]), \"=c\"(r[1]), \"=d\"(r[2]), \"=b\"(r[3]) : \"a\"(leaf), \"c\"(subleaf));\nreturn r[which];"),
     impure("__builtin_ia32_rdtsc", "z", ""),
+    impure("__builtin_ia32_stmxcsr", "u", ""),
+    impure("__builtin_ia32_ldmxcsr", "vu", ""),
     pure("f80_of_double", "xd", "(f64 x)\nreturn F80_BITS(x);"),
     pure("f80_of_long", "xl", "(i64 x)\nreturn F80_BITS(x);"),
     pure("f80_to_float", "fx", "(v128 x)\nreturn F80(x);"),
@@ -95,7 +98,6 @@ impl Helper {
             b'x' => "v128",
             _ => "u64",
         };
-        let body: String = body.lines().map(|line| format!("    {line}\n")).collect();
-        format!("static inline {result} {}{params} {{\n{body}}}\n", self.name)
+        Routine::new(result, self.name, params.trim_matches(['(', ')']), body).source
     }
 }

@@ -5,9 +5,13 @@
 
 mod elf;
 mod linked;
+mod regions;
 mod relocatable;
 mod unwind;
 
+pub(super) use regions::{Import, Region, RegionKind};
+
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -63,31 +67,6 @@ pub(super) struct Section<'a> {
     pub role: Role,
 }
 
-/// Addresses that become one symbol of the unit, other than a function of this file.
-pub(super) struct Region {
-    pub range: Range<u64>,
-    pub name: String,
-    pub kind: RegionKind,
-}
-
-pub(super) enum RegionKind {
-    /// Data whose contents are at `source`.
-    Data {
-        role: Role,
-        source: u64,
-        align: u64,
-        is_exported: bool,
-    },
-    Import(Import),
-}
-
-pub(super) struct Import {
-    /// An `STT_` constant, which is `STT_NOTYPE` in an object file.
-    pub kind: u8,
-    pub is_weak: bool,
-    pub version: Option<String>,
-}
-
 /// A symbol that this file defines.
 pub(super) struct Name {
     pub text: String,
@@ -123,7 +102,7 @@ pub(super) struct Image<'a> {
     /// What `__tls_get_addr` makes of each of its possible arguments.
     pub thread_pairs: FxHashMap<u64, u64>,
     /// The names that an object file defines and lets another override.
-    pub weak: Vec<String>,
+    pub weak: FxHashSet<String>,
     /// The address that `%fs` stands for, or 0 if offsets from it are addresses already.
     pub thread_pointer: u64,
     /// The fields of instructions that a relocation fills with an absolute address.
@@ -147,70 +126,12 @@ impl<'a> Image<'a> {
             opaque: FxHashSet::default(),
             thread_offsets: FxHashMap::default(),
             thread_pairs: FxHashMap::default(),
-            weak: Vec::new(),
+            weak: FxHashSet::default(),
             thread_pointer: 0,
             absolute: BTreeMap::new(),
             moved: BTreeMap::new(),
             end,
         }
-    }
-
-    /// Makes up `size` addresses.
-    fn allocate(&mut self, size: u64) -> u64 {
-        let start = (self.end + GAP).next_multiple_of(GAP);
-        self.end = start + size;
-        start
-    }
-
-    fn add_region(&mut self, name: &str, size: u64, kind: RegionKind) -> u64 {
-        let start = self.allocate(size);
-        self.regions.push(Region { range: start..start + size, name: name.into(), kind });
-        start
-    }
-
-    /// Makes one region of each run of data sections that have the same role.
-    fn add_stretches(&mut self) {
-        self.sections.sort_by_key(|section| (section.range.start, section.range.end));
-        for run in self.sections.chunk_by(|a, b| a.role == b.role) {
-            let (role, range) = (run[0].role, run[0].range.start..run[run.len() - 1].range.end);
-            let name = match role {
-                Role::Constant => "rodata",
-                Role::Relocated => "tables",
-                Role::Writable => "data",
-                Role::ThreadLocal => "thread_data",
-                _ => continue,
-            };
-            let align = run.iter().map(|section| section.align).max().unwrap_or(1);
-            // The alignment of a later section holds only if the whole starts at a multiple of it.
-            let start = range.start / align * align;
-            let is_free = self.regions.last().is_none_or(|last| last.range.end < start);
-            let range = if is_free { start..range.end } else { range };
-            let kind = RegionKind::Data { role, source: range.start, align, is_exported: false };
-            self.regions.push(Region { range, name: name.into(), kind });
-        }
-        self.regions.sort_by_key(|region| region.range.start);
-    }
-
-    /// Makes one region of all the stretches of a linked file, at their own distances. Says whether
-    /// there were several. Nothing in it then counts as constant, so no string is a literal.
-    pub fn join_stretches(&mut self) -> bool {
-        let is_stretch = |region: &&Region| matches!(region.kind, RegionKind::Data { role, is_exported: false, .. } if role != Role::ThreadLocal);
-        let count = self.regions.iter().take_while(is_stretch).count();
-        let [first, .., last] = &self.regions[..count] else { return false };
-        let align =
-            self.sections.iter().filter(|s| s.role.is_data()).map(|s| s.align).max().unwrap_or(1);
-        let range = first.range.start / align * align..last.range.end;
-        if self.form == Form::Relocatable || range.end - range.start > elf::MAX_SIZE {
-            return false;
-        }
-        let kind = RegionKind::Data {
-            role: Role::Writable,
-            source: range.start,
-            align,
-            is_exported: false,
-        };
-        self.regions.splice(..count, [Region { range, name: "data".into(), kind }]);
-        true
     }
 
     /// Whether no other file calls this one's functions but through what it hands out.
@@ -290,45 +211,31 @@ impl<'a> Image<'a> {
         }
     }
 
-    /// The index of the region that holds `address` or is nearest to it, and the offset in that.
-    pub fn region(&self, address: u64) -> Option<(usize, i32)> {
-        let after = self.regions.partition_point(|region| region.range.start <= address);
-        let distance = |&index: &usize| {
-            let range = &self.regions[index].range;
-            range.start.saturating_sub(address) + address.saturating_sub(range.end)
-        };
-        let index =
-            (after.saturating_sub(1)..self.regions.len().min(after + 1)).min_by_key(distance)?;
-        let offset = address.wrapping_sub(self.regions[index].range.start) as i64;
-        Some((index, offset.try_into().ok()?))
-    }
-
-    /// The index and name of the import at `address`.
-    pub fn import(&self, address: u64) -> Option<(usize, &str)> {
-        let (index, 0) = self.region(address)? else { return None };
-        let region = &self.regions[index];
-        matches!(region.kind, RegionKind::Import(_)).then_some((index, &region.name))
-    }
-
     /// Where a call to `address` arrives, after any stub of the linkage table.
     pub fn destination(&self, address: u64) -> u64 {
         if self.role(address) != Role::Stubs {
             return address;
         }
-        let is_real = |inst: &iced_x86::Instruction| inst.mnemonic() != iced_x86::Mnemonic::Endbr64;
-        let jump = self.decoder(address).into_iter().take(2).find(is_real);
-        let slot = jump.filter(|jump| jump.is_jmp_near_indirect()).and_then(|j| self.slot(&j));
+        let slot = self
+            .opening(address)
+            .filter(|jump| jump.is_jmp_near_indirect())
+            .and_then(|j| self.slot(&j));
         slot.unwrap_or(address)
     }
 
     /// The address in the entry of the global offset table that `inst` reads.
-    pub fn slot(&self, inst: &iced_x86::Instruction) -> Option<u64> {
+    pub fn slot(&self, inst: &Instruction) -> Option<u64> {
         let address = inst.is_ip_rel_memory_operand().then(|| inst.ip_rel_memory_address())?;
         self.pointers.get(&address).copied().filter(|_| self.role(address) == Role::Offsets)
     }
 
-    pub fn decoder(&self, address: u64) -> iced_x86::Decoder<'_> {
-        iced_x86::Decoder::with_ip(64, self.bytes(address), address, iced_x86::DecoderOptions::NONE)
+    pub fn decoder(&self, address: u64) -> Decoder<'_> {
+        Decoder::with_ip(64, self.bytes(address), address, DecoderOptions::NONE)
+    }
+
+    /// The first instruction at `address`, past any that only marks where a pointer may lead.
+    pub fn opening(&self, address: u64) -> Option<Instruction> {
+        self.decoder(address).into_iter().take(2).find(|inst| inst.mnemonic() != Mnemonic::Endbr64)
     }
 
     /// The names of `address`, best first.

@@ -5,8 +5,10 @@
 
 mod bits;
 mod calls;
+mod control;
 mod flags;
 mod integer;
+mod multiply;
 mod operands;
 mod packed;
 mod scalar;
@@ -15,15 +17,16 @@ mod x87;
 
 use super::Refusal;
 use super::emit::{self, Emit};
-use super::flow::{Callee, Flow, Preds, Step, Transfer};
+use super::flow::{Flow, Preds, Step, Transfer};
 use super::program::Program;
 use super::registers::{self, ARGUMENTS, RSP};
 use super::site::Site;
 use crate::input::Variable;
 pub(super) use calls::{KEPT_AREA, call_helper};
 use flags::Flags;
-use iced_x86::{FlowControl, Instruction};
+use iced_x86::{Instruction, Mnemonic, Register};
 use phial_ir::{Block, Builder, Function, Inst, Op, Type, Value, Var};
+use rustc_hash::FxHashMap;
 
 /// Why an instruction cannot be translated.
 type Outcome<T = ()> = Result<T, &'static str>;
@@ -64,6 +67,10 @@ pub(super) struct Lifter<'a> {
     flags: Flags,
     /// Whether the function computes with the lanes of vectors.
     has_lanes: bool,
+    /// A bit for each register that a call need not write: as nothing reads it, or as this block
+    /// has left it undefined already.
+    unread: u64,
+    undefined: u64,
     /// What the next instruction will pop.
     pushed: Option<Value>,
     x87: Option<x87::Stack>,
@@ -74,6 +81,8 @@ pub(super) struct Lifter<'a> {
     kept_words: u32,
     /// The address that each jump through a table computes, with its index and its step.
     jumps: Vec<(Value, Value, usize)>,
+    /// The instructions that read the index of a jump table, each with the register that holds it.
+    case_registers: FxHashMap<u64, Register>,
     /// Set for a listing.
     listing: Option<Signatures<'a>>,
 }
@@ -122,7 +131,7 @@ pub(super) fn lift(program: &Program<'_>, flow: &Flow) -> Result<Draft, Refusal>
         let (target, index) = (f.resolve(target), f.resolve(index));
         let table =
             if let Transfer::Switch(table) = transfer { &flow.tables[*table] } else { continue };
-        if !reads_table(program, &f, target, index, table.address) {
+        if !control::reads_table(program, &f, target, index, table.address) {
             return Err(Refusal::new(inst.ip(), "its jump table cannot be told for certain"));
         }
     }
@@ -137,13 +146,12 @@ pub(super) fn lift(program: &Program<'_>, flow: &Flow) -> Result<Draft, Refusal>
     }
     let count = Value::from_u32(registers::VECTOR_COUNT as u32);
     let tests = |step: &Step| {
-        let al = iced_x86::Register::AL;
-        step.inst.mnemonic() == iced_x86::Mnemonic::Test && step.inst.op0_register() == al
+        let al = Register::AL;
+        step.inst.mnemonic() == Mnemonic::Test && step.inst.op0_register() == al
     };
     emit::run(&mut f, &["dce"]);
     let is_read = |value: Value| f[value].op == Op::I32WrapI64 && f.args(value) == [count];
-    let counts_vectors =
-        flow.steps.iter().any(tests) && f.blocks().any(|b| f.values(b).any(is_read));
+    let counts_vectors = flow.steps.iter().any(tests) && f.all_values().any(is_read);
     Ok(Draft { f, sites, stack_pointers, counts_vectors, kept_words })
 }
 
@@ -184,26 +192,6 @@ fn join_allocations(f: &mut Function, pages: Value, stack_pointers: &[Value]) {
     });
 }
 
-/// Whether `target` depends on nothing but `index`, constants and the address of `table`.
-fn reads_table(
-    program: &Program<'_>,
-    f: &Function,
-    target: Value,
-    index: Value,
-    table: u64,
-) -> bool {
-    let (mut pending, mut seen) = (vec![target], rustc_hash::FxHashSet::default());
-    while let Some(value) = pending.pop() {
-        match f[value].op {
-            _ if value == index || !seen.insert(value) => {}
-            Op::Address if program.address(&f[value]) == Some(table) => {}
-            Op::Address | Op::Param | Op::Pick => return false,
-            _ => pending.extend(f.args(value)),
-        }
-    }
-    true
-}
-
 impl<'a> Lifter<'a> {
     fn new(
         program: &'a Program<'a>,
@@ -212,13 +200,14 @@ impl<'a> Lifter<'a> {
     ) -> Lifter<'a> {
         let params = if listing.is_some() { 0 } else { registers::STACK };
         let mut b = Builder::new(&vec![Type::I64; params], &[]);
+        b.func_mut().reserve(8 * flow.steps.len() + 128, flow.steps.len() / 4);
         (0..=CASE).for_each(|_| _ = b.variable(Type::I64));
         flags::NAMES.iter().for_each(|_| _ = b.variable(Type::I32));
         let mut is_leader = vec![false; flow.steps.len()];
         is_leader[0] = true;
         for index in 0..flow.steps.len() {
             if !flow.continues(index) {
-                flow.steps[index].next.iter().for_each(|&to| is_leader[flow.position(to)] = true);
+                flow.successors(index).for_each(|next| is_leader[next] = true);
             }
         }
         Lifter {
@@ -231,6 +220,12 @@ impl<'a> Lifter<'a> {
             flags: Flags::default(),
             has_lanes: flow.steps.iter().any(|step| packed::computes_lanes(&step.inst)),
             preds: flow.predecessors(),
+            unread: if flow.steps.iter().any(|step| registers::names_upper_vector(&step.inst)) {
+                0
+            } else {
+                registers::UPPER_VECTORS
+            },
+            undefined: 0,
             pushed: None,
             x87: None,
             sites: Vec::new(),
@@ -238,100 +233,9 @@ impl<'a> Lifter<'a> {
             probes: Vec::new(),
             kept_words: 0,
             jumps: Vec::new(),
+            case_registers: flow.tables.iter().map(|table| table.index).collect(),
             listing,
         }
-    }
-
-    fn steps(&mut self) -> Result<(), Refusal> {
-        let live = flags::live_conditions(self.flow, &self.preds);
-        self.start_x87()?;
-        self.b.jump(self.block(self.flow.entry));
-        for (index, step) in self.flow.steps.iter().enumerate() {
-            if let Some(block) = self.blocks[index] {
-                self.b.start(block);
-                self.flags = Flags::default();
-            }
-            (self.inst, self.place) = (step.inst, None);
-            self.b.origin = if self.listing.is_some() { index as u32 + 1 } else { 0 };
-            self.step(index, live[index]).map_err(|reason| {
-                Refusal::new(
-                    step.inst.ip(),
-                    format!("`{}` {reason}", super::disassemble(&step.inst)),
-                )
-            })?;
-        }
-        Ok(())
-    }
-
-    fn block(&self, address: u64) -> Block {
-        self.blocks[self.flow.position(address)].expect("a jump's target starts a block")
-    }
-
-    /// Translates one step, after which the conditions `live` are needed.
-    fn step(&mut self, index: usize, live: u8) -> Outcome {
-        let step = &self.flow.steps[index];
-        for table in self.flow.tables.iter().filter(|table| table.index.0 == step.inst.ip()) {
-            let case = self.read_register(table.index.1)?;
-            self.set(CASE, case);
-        }
-        if let Some(limit) = step.probe {
-            let limit = self.read_register(limit)?;
-            self.probes.push(limit);
-            self.set(RSP, limit);
-        }
-        let is_conditional = step.inst.flow_control() == FlowControl::ConditionalBranch;
-        match step.transfer {
-            Transfer::Call(callee) => self.call(callee, false)?,
-            Transfer::Plain if step.inst.near_branch_target() == 0 => self.operation()?,
-            _ => {}
-        }
-        self.settle_flags()?;
-        if self.flow.continues(index) && self.blocks[index + 1].is_none() {
-            return Ok(());
-        }
-        self.save_conditions(live)?;
-        match (step.transfer, &step.next[..]) {
-            (Transfer::Plain, &[taken, other]) => {
-                let condition = self.jump_condition()?;
-                self.b.branch(condition, self.block(taken), self.block(other));
-            }
-            (Transfer::Plain | Transfer::Call(_), &[next]) => self.b.jump(self.block(next)),
-            (Transfer::Plain | Transfer::Call(_) | Transfer::Trap, _) => self.trap(),
-            (Transfer::Return, _) => self.leave(),
-            (Transfer::TailCall(callee), next) => {
-                if is_conditional {
-                    let (condition, taken) = (self.jump_condition()?, self.b.block());
-                    self.b.branch(condition, taken, self.block(next[0]));
-                    self.b.start(taken);
-                }
-                self.tail_call(callee)?;
-            }
-            (Transfer::Switch(table), next) => {
-                let (target, case) = (self.read(0)?, self.get(CASE));
-                self.jumps.push((target, case, index));
-                let (selector, default) = (self.cast(case, Type::I32), self.b.block());
-                let blocks: Vec<Block> =
-                    next.iter().map(|&to| self.block(to)).chain([default]).collect();
-                let position = |to: &u64| next.partition_point(|other| other < to) as u32;
-                let cases = self.flow.tables[table].targets.iter().map(position);
-                self.b.switch(selector, &blocks, cases.chain([next.len() as u32]).collect());
-                self.b.start(default);
-                self.trap();
-            }
-            (Transfer::Computed, labels) => {
-                let target = self.read(0)?;
-                for &label in labels {
-                    let (is_this, rest) = (self.op_int(Op::I32Eq, target, label), self.b.block());
-                    self.b.branch(is_this, self.block(label), rest);
-                    self.b.start(rest);
-                }
-                match self.flow.has_frame() {
-                    true => self.trap(),
-                    false => self.tail_call(Callee::Unknown)?,
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Translates an instruction that goes on to the next.
@@ -352,10 +256,6 @@ impl<'a> Lifter<'a> {
         }
     }
 
-    fn trap(&mut self) {
-        self.b.terminate(Inst::plain(Op::Unreachable), &[], &[]);
-    }
-
     /// What a register holds, for an instruction that surely reads it.
     fn get(&mut self, register: usize) -> Value {
         let value = self.peek(register);
@@ -370,6 +270,7 @@ impl<'a> Lifter<'a> {
     }
 
     fn set(&mut self, register: usize, value: Value) {
+        self.undefined &= !(1 << register);
         self.b.set(Var::from_u32(register as u32), value);
     }
 

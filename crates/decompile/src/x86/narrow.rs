@@ -10,10 +10,12 @@ mod lanes;
 mod vectors;
 
 use super::demand::{self, Bits};
-use super::emit::{self, Edit, Editor, Emit, operand_of};
+use super::emit::{self, Edit, Editor, Emit, operand_of, origin};
 use phial_ir::Op::*;
-use phial_ir::{Block, EntityRef, Function, Type, Value};
+use phial_ir::{Block, EntityRef, Function, Imm, Type, Value};
 use phial_passes::narrow;
+
+type Operands = smallvec::SmallVec<[Value; 3]>;
 
 /// Removes what only decides bits that nothing reads, such as the rest of a register around a byte.
 pub(super) fn trim(f: &mut Function, demand: &Bits) {
@@ -60,6 +62,10 @@ pub(super) fn trim(f: &mut Function, demand: &Bits) {
 /// Shows that an `and` with a byte reads only the low byte of its other operand, which may be a
 /// truth value with junk above it.
 pub(super) fn mask_flags(f: &mut Function) {
+    let is_variable = |&x: &Value| f.number(origin(f, x)).is_none();
+    if !f.all_values().any(|v| narrow(f[v].op) == I32And && f.args(v).iter().all(is_variable)) {
+        return;
+    }
     let ones = demand::possible(f, false);
     emit::rewrite(f, |e, value| {
         if let (I32And, &[a, b]) = (narrow(e.f[value].op), e.f.args(value))
@@ -84,20 +90,22 @@ pub(super) fn run(f: &mut Function) {
         conditions::run(f);
     }
     emit::run(f, &["dce"]);
-    f.compact_values();
     f.origins.clear();
+    crate::edit::shrink(f);
 }
 
 /// Removes copies, conversions that cancel, and dead code.
 fn tidy(f: &mut Function) {
     emit::run(f, &["copy-prop"]);
     emit::rewrite(f, |e, value| {
-        let (op, args) =
-            (e.f[value].op, smallvec::SmallVec::<[Value; 3]>::from_slice(e.f.args(value)));
-        let is_plain = e.f[value].effects.is_empty()
-            && matches!(args.len(), 1 | 2)
-            && op.info().imm == phial_ir::Imm::Bare;
-        is_plain.then(|| e.fold(op, &args)).flatten().map_or(Edit::Keep, Edit::Replace)
+        let (inst, args) = (&e.f[value], e.f.args(value));
+        if !inst.effects.is_empty()
+            || !matches!(args.len(), 1 | 2)
+            || inst.op.info().imm != Imm::Bare
+        {
+            return Edit::Keep;
+        }
+        e.fold(inst.op, &Operands::from_slice(args)).map_or(Edit::Keep, Edit::Replace)
     });
     emit::run(f, &["copy-prop", "dce"]);
 }
@@ -137,7 +145,8 @@ fn narrow_integers(f: &mut Function) {
         if !is_small(value) {
             return Edit::Keep;
         }
-        let (inst, args, is_low) = (e.f[value], e.f.args(value).to_vec(), demand[value] >> 32 == 0);
+        let (inst, is_low) = (e.f[value], demand[value] >> 32 == 0);
+        let args = Operands::from_slice(e.f.args(value));
         let is_extended =
             |&x: &Value| operand_of(e.f, I64ExtendI32U, x).is_some() || e.number(x).is_some();
         let is_short = || e.number(args[1]).is_some_and(|count| count < 32);
@@ -155,7 +164,7 @@ fn narrow_integers(f: &mut Function) {
         if !fits {
             return Edit::Keep;
         }
-        let args: Vec<Value> = args.into_iter().map(|arg| e.cast(arg, Type::I32)).collect();
+        let args: Operands = args.into_iter().map(|arg| e.cast(arg, Type::I32)).collect();
         let low = e.op(inst.op, &args);
         e.f[low].var = e.f[low].var.expand().or(inst.var.expand()).into();
         Edit::Replace(e.cast(low, Type::I64))

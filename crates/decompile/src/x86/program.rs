@@ -34,6 +34,23 @@ fn callees(flow: &Result<Flow, Refusal>) -> impl Iterator<Item = u64> {
     })
 }
 
+/// Joins each function's fact into those of its callers, until none changes.
+pub(super) fn spread_to_callers<T: Copy + PartialEq>(
+    facts: &mut [T],
+    callers: &[Vec<usize>],
+    join: impl Fn(T, T) -> T,
+) {
+    let mut pending: Vec<usize> = (0..facts.len()).collect();
+    while let Some(callee) = pending.pop() {
+        for &caller in &callers[callee] {
+            let joined = join(facts[caller], facts[callee]);
+            if std::mem::replace(&mut facts[caller], joined) != joined {
+                pending.push(caller);
+            }
+        }
+    }
+}
+
 impl<'a> Program<'a> {
     /// The program, and the code of each of its functions.
     pub fn new(map: Map<'a>) -> (Program<'a>, Vec<Result<Flow, Refusal>>) {
@@ -66,6 +83,11 @@ impl<'a> Program<'a> {
         Symbol::from_u32((self.functions.len() + region) as u32)
     }
 
+    /// How many symbols are functions or regions.
+    pub fn callee_count(&self) -> usize {
+        self.functions.len() + self.map.image.regions.len()
+    }
+
     /// The index of a callee's symbol.
     pub fn symbol(&self, callee: Callee) -> Option<u32> {
         match callee {
@@ -76,7 +98,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn helper_symbol(&self, helper: usize) -> Symbol {
-        self.region_symbol(self.map.image.regions.len() + helper)
+        Symbol::from_u32((self.callee_count() + helper) as u32)
     }
 
     /// The index of the helper that a symbol is.
@@ -112,8 +134,7 @@ impl<'a> Program<'a> {
         while !dirty.is_empty() {
             let returns = |callee| self.returns[self.index(callee)];
             let leaves = |flow: &Flow| {
-                let reached = flow.steps.iter().zip(flow.reachable(returns));
-                reached.filter(|&(_, reached)| reached).any(|(step, _)| match step.transfer {
+                flow.reachable(returns).any(|index| match flow.steps[index].transfer {
                     Transfer::TailCall(callee) => self.may_return(callee),
                     other => matches!(other, Transfer::Return | Transfer::Computed),
                 })
@@ -152,15 +173,7 @@ impl<'a> Program<'a> {
         let own =
             |flow: &Result<_, _>| flow.as_ref().map_or(u64::MAX, own) & registers::CALLER_SAVED;
         self.clobbers = flows.par_iter().map(own).collect();
-        let mut pending: Vec<usize> = (0..flows.len()).collect();
-        while let Some(callee) = pending.pop() {
-            for &caller in &callers[callee] {
-                if self.clobbers[callee] & !self.clobbers[caller] != 0 {
-                    self.clobbers[caller] |= self.clobbers[callee];
-                    pending.push(caller);
-                }
-            }
-        }
+        spread_to_callers(&mut self.clobbers, callers, |a, b| a | b);
     }
 }
 

@@ -22,6 +22,9 @@ pub(super) const COUNT: usize = 48;
 /// A bit for each register that a call may change.
 pub(super) const CALLER_SAVED: u64 = 0xffff_ffff_0fc7;
 
+/// A bit for each half of `xmm8` to `xmm15`, which pass nothing.
+pub(super) const UPPER_VECTORS: u64 = 0xff00 << LOW | 0xff00 << HIGH;
+
 /// The registers that may hold arguments. The operands of a call, and the parameters of a function,
 /// are these *slots* and those below, until its signature is known.
 pub(super) const ARGUMENTS: [usize; 24] = {
@@ -56,6 +59,13 @@ pub(super) const STACK: usize = 27;
 /// The registers that may hold results.
 pub(super) const RESULTS: [usize; 5] = [RAX, RDX, LOW, LOW + 1, HIGH];
 
+/// Their positions in [`RESULTS`].
+pub(super) const INTEGER: usize = 0;
+pub(super) const SECOND_INTEGER: usize = 1;
+pub(super) const FLOAT: usize = 2;
+pub(super) const SECOND_FLOAT: usize = 3;
+pub(super) const HIGH_RESULT: usize = 4;
+
 /// The variable of a general register, or of the low half of a vector register.
 pub(super) fn index(register: Register) -> Option<usize> {
     let full = register.full_register();
@@ -69,6 +79,11 @@ pub(super) fn index(register: Register) -> Option<usize> {
 /// A bit for each variable of a register.
 pub(super) fn bits(register: Register) -> u64 {
     index(register).map_or(0, |i| if i < LOW { 1 << i } else { 1 << i | 1 << (i + HIGH - LOW) })
+}
+
+/// Whether an operand of `inst` is one of the [`UPPER_VECTORS`].
+pub(super) fn names_upper_vector(inst: &Instruction) -> bool {
+    [inst.op0_register(), inst.op1_register()].iter().any(|it| it.is_xmm() && it.number() >= 8)
 }
 
 /// The variables that `inst` may write.

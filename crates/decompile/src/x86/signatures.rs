@@ -13,19 +13,20 @@ mod apply;
 mod evidence;
 mod guess;
 mod shapes;
+mod traits;
 
 pub(super) use shapes::{Shape, Shapes};
 
 use super::Refusal;
 use super::demand::{self, Bits};
 use super::flow::Callee;
-use super::frame::Lifted;
+use super::frame::{Lifted, Named};
 use super::image::RegionKind;
 use super::libc::Rest;
 use super::program::Program;
-use super::registers::{CHAIN, FLOATS, RESULTS, STACK, TARGET};
+use super::registers::*;
 use super::site::Site;
-use phial_ir::{Block, Op};
+use phial_ir::{Block, EntityRef, Op};
 use rayon::prelude::*;
 
 /// A mask for each of [`RESULTS`].
@@ -61,7 +62,7 @@ pub(super) struct Usage<'a> {
     /// Whether one call through a pointer wants both an integer and a float.
     has_mixed_results: bool,
     /// For each variadic function, how many parameters of each class are named.
-    named: Vec<Option<super::frame::Named>>,
+    named: Vec<Option<Named>>,
     is_lifted: Vec<bool>,
 }
 
@@ -98,7 +99,7 @@ impl<'a> Usage<'a> {
         let (image, entries) = (program.map.image, program.map.entries);
         let mut usage = Usage {
             program,
-            nodes: vec![Node::default(); functions.len() + image.regions.len() + 1],
+            nodes: vec![Node::default(); program.callee_count() + 1],
             is_open: !image.is_program(),
             has_vague_target: false,
             has_mixed_results: false,
@@ -121,7 +122,7 @@ impl<'a> Usage<'a> {
             usage.is_open |= node.is_taken && function.is_err();
             usage.has_vague_target |= node.is_taken && usage.named[index].is_some();
             for site in function.iter().flat_map(|lifted| &lifted.sites) {
-                let callee = usage.node(site.callee);
+                let callee = site.node;
                 if usage.nodes[callee].callers.last() != Some(&index) {
                     usage.nodes[callee].callers.push(index);
                 }
@@ -148,14 +149,15 @@ impl<'a> Usage<'a> {
                 }
             }
         }
-        let pointer = usage.node(Callee::Unknown);
+        let pointer = usage.pointer();
         usage.nodes[pointer].params = params;
 
         usage
     }
 
-    fn node(&self, callee: Callee) -> usize {
-        self.program.symbol(callee).map_or(self.nodes.len() - 1, |symbol| symbol as usize)
+    /// The node of the calls through a pointer.
+    fn pointer(&self) -> usize {
+        self.nodes.len() - 1
     }
 
     /// Whether the code of a callee says what it reads of a slot.
@@ -165,8 +167,9 @@ impl<'a> Usage<'a> {
     }
 
     /// The bits that a call reads of a slot.
+    #[inline]
     fn argument(&self, site: &Site, slot: usize) -> u64 {
-        let callee = self.node(site.callee);
+        let callee = site.node;
         let read = || self.nodes[callee].params.get(slot).copied().unwrap_or(0);
         match site.kind(slot) {
             Some(kind) => demand::all(kind.ty()),
@@ -188,6 +191,8 @@ impl<'a> Usage<'a> {
     /// The demand of each value of function `index`.
     pub fn demand(&self, index: usize, lifted: &Lifted) -> Bits {
         demand::demanded(&lifted.f, |user, operand| match Site::of(&lifted.f, user) {
+            // Most operands of most calls.
+            Some(_) if lifted.f.args(user)[operand].index() == UNDEFINED => 0,
             Some(site) => self.argument(&lifted.sites[site], operand),
             None if lifted.f[user].op == Op::Call => u64::MAX,
             None => self.nodes[index].results.get(operand).copied().unwrap_or(0),
@@ -201,7 +206,7 @@ impl<'a> Usage<'a> {
         for &param in f[Block::ENTRY].insts.iter().take_while(|&&value| f[value].op == Op::Param) {
             params[f[param].imm as usize] = demand[param];
         }
-        params[super::registers::VECTOR_COUNT..STACK].fill(0);
+        params[VECTOR_COUNT..STACK].fill(0);
         // Less than a whole pointer is a variable that was never set, or junk above a byte.
         if params[CHAIN] != u64::MAX {
             params[CHAIN] = 0;
@@ -210,38 +215,44 @@ impl<'a> Usage<'a> {
     }
 
     fn solve(&mut self, functions: &[Result<Lifted, Refusal>]) {
-        let (pointer, mut dirty) = (self.node(Callee::Unknown), vec![true; self.nodes.len()]);
+        let (pointer, mut dirty) = (self.pointer(), Vec::from_iter(0..functions.len()));
+        let mut offered_for = None;
         loop {
             let wanted = self.nodes[pointer].results;
-            for (index, node) in self.nodes.iter_mut().enumerate().filter(|(_, node)| node.is_taken)
-            {
-                dirty[index] |=
-                    include(&mut node.results, wanted.iter().zip(node.offered).map(|(a, b)| a & b));
+            if offered_for.replace(wanted) != Some(wanted) {
+                for (index, node) in
+                    self.nodes.iter_mut().enumerate().filter(|(_, node)| node.is_taken)
+                {
+                    let offered = wanted.iter().zip(node.offered).map(|(a, b)| a & b);
+                    dirty.extend(include(&mut node.results, offered).then_some(index));
+                }
             }
-            let work = functions.iter().enumerate().filter(|&(index, _)| dirty[index]);
-            let work: Vec<_> =
-                work.filter_map(|(index, f)| Some((index, f.as_ref().ok()?))).collect();
+            dirty.sort_unstable();
+            dirty.dedup();
+            let lifted = |index: usize| Some((index, functions.get(index)?.as_ref().ok()?));
+            let work: Vec<_> = dirty.drain(..).filter_map(lifted).collect();
             if work.is_empty() {
                 return;
             }
-            dirty.fill(false);
             let found: Vec<_> = work.par_iter().map(|&(index, f)| self.reads(index, f)).collect();
             for ((index, lifted), (params, results)) in work.into_iter().zip(found) {
                 let shared = self.nodes[index].is_taken.then_some(pointer);
                 for node in shared.into_iter().chain([index]) {
                     if include(&mut self.nodes[node].params, params.iter().copied()) {
-                        self.nodes[node].callers.iter().for_each(|&caller| dirty[caller] = true);
+                        dirty.extend(&self.nodes[node].callers);
                     }
                 }
                 for (site, mut results) in lifted.sites.iter().zip(results) {
-                    let callee = self.node(site.callee);
+                    let callee = site.node;
                     // `setcc dl; and eax, edx` reads junk, which must not pass for a result.
-                    if results[1] as u32 == !0xff && !self.nodes[callee].sets_second {
-                        results[1] = 0;
+                    if results[SECOND_INTEGER] as u32 == !0xff && !self.nodes[callee].sets_second {
+                        results[SECOND_INTEGER] = 0;
                     }
-                    dirty[callee] |= include(&mut self.nodes[callee].results, results);
+                    dirty.extend(
+                        include(&mut self.nodes[callee].results, results).then_some(callee),
+                    );
                     self.has_mixed_results |=
-                        callee == pointer && results[0] != 0 && results[2] != 0;
+                        callee == pointer && results[INTEGER] != 0 && results[FLOAT] != 0;
                 }
             }
         }

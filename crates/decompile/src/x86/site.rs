@@ -3,7 +3,7 @@
 use super::emit::origin;
 use super::flow::Callee;
 use super::image::Role;
-use super::libc::{self, Rest};
+use super::libc::{self, Prototype, Rest};
 use super::program::Program;
 use super::registers::{FLOATS, INTEGERS, RESULTS, STACK};
 use crate::unit::Kind;
@@ -12,6 +12,9 @@ use phial_ir::{Function, Op, Value};
 pub(super) struct Site {
     pub address: u64,
     pub callee: Callee,
+    /// The index of the callee's symbol, or one past the last import for a call through a pointer.
+    pub node: usize,
+    pub prototype: Option<&'static Prototype>,
     pub is_tail: bool,
     /// The slots that a prototype or a format fills, in its order.
     pub typed: Vec<(usize, Kind)>,
@@ -39,13 +42,16 @@ impl Site {
     /// The site of a call to a helper.
     pub const NONE: u32 = u32::MAX;
 
-    pub fn new(address: u64, callee: Callee, is_tail: bool) -> Site {
+    pub fn new(program: &Program<'_>, address: u64, callee: Callee, is_tail: bool) -> Site {
+        let prototype = program.map.prototype(callee);
         Site {
             address,
             callee,
+            node: program.symbol(callee).map_or(program.callee_count(), |symbol| symbol as usize),
+            prototype,
             is_tail,
-            typed: Vec::new(),
-            is_exact: false,
+            typed: prototype.map(|it| Site::assign(&it.params)).unwrap_or_default(),
+            is_exact: prototype.is_some_and(|it| it.rest == Rest::Nothing),
             target_slot: None,
             words: 0,
             sure_words: 0,
@@ -62,6 +68,11 @@ impl Site {
     pub fn of(f: &Function, value: Value) -> Option<usize> {
         let index = f[value].second_index();
         (f[value].op == Op::Call && index != Site::NONE).then_some(index as usize)
+    }
+
+    /// The index of the function of this file that it calls.
+    pub fn function(&self) -> Option<usize> {
+        matches!(self.callee, Callee::Local(_)).then_some(self.node)
     }
 
     /// Each call with the index of its site.
@@ -98,7 +109,7 @@ impl Site {
 /// Types the arguments of the calls whose format is a constant.
 pub(super) fn read_formats(program: &Program<'_>, f: &Function, sites: &mut [Site]) {
     for (call, index) in Site::all(f) {
-        let Some(prototype) = program.map.prototype(sites[index].callee) else { continue };
+        let Some(prototype) = sites[index].prototype else { continue };
         if let (Rest::Print | Rest::Scan, Some(&(slot, _))) =
             (prototype.rest, sites[index].typed.last())
             && let Some(rest) = format(program, f, sites, f.args(call)[slot], prototype.rest)

@@ -1,14 +1,18 @@
 //! Names everything, and makes the unit's symbols: functions, then regions, then helpers.
 
+mod data;
+
 use super::helpers::{HELPERS, X87_PROLOGUE};
 use super::image::{Import, Region, RegionKind, Role};
 use super::libc;
-use super::program::{Place, Program};
+use super::program::Program;
 use super::signatures::Shapes;
 use crate::Identifiers;
-use crate::unit::{Code, Definition, Label, Linkage, Object, Pointer, Symbol, SymbolData, Unit};
+use crate::unit::{Code, Definition, Linkage, Object, Symbol, SymbolData, Unit};
+use data::Joint;
 use object::elf;
 use phial_ir::EntityRef;
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use std::fmt::Write;
 
@@ -46,13 +50,14 @@ const OWN_LOOPS: &str = "\
 #endif
 ";
 
-/// The C runtime's data, which is not worth a name.
-const RUNTIME_DATA: [&str; 3] = ["_IO_stdin_used", "completed.0", "__dso_handle"];
-
 struct Namer<'a> {
     program: &'a Program<'a>,
     names: Identifiers,
-    exported: FxHashSet<String>,
+    exported: FxHashSet<&'a str>,
+    joint: Option<&'a Joint<'a>>,
+    /// The functions in the arrays of constructors and of destructors, in order.
+    constructors: Vec<u64>,
+    destructors: Vec<u64>,
     unit: Unit,
 }
 
@@ -73,19 +78,22 @@ fn is_plain(name: &str) -> bool {
             .all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte) || !byte.is_ascii())
 }
 
-pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>) -> Unit {
+pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, mut codes: Vec<Code>) -> Unit {
+    let joint = Joint::apply(program, &mut codes);
     let mut namer = Namer {
         program,
         names: Identifiers::default(),
         exported: FxHashSet::default(),
+        joint: joint.as_ref(),
+        constructors: listed(program, Role::Constructors),
+        destructors: listed(program, Role::Destructors),
         unit: Unit::default(),
     };
     let image = program.map.image;
-    HELPERS.iter().for_each(|helper| drop(namer.names.claim(helper.name)));
-    ["f80", "F80", "F80_BITS", "CALLBACK"]
-        .into_iter()
-        .for_each(|name| drop(namer.names.claim(name)));
-    if codes.iter().any(|code| uses_x87(program, code)) {
+    let own =
+        HELPERS.iter().map(|helper| helper.name).chain(["f80", "F80", "F80_BITS", "CALLBACK"]);
+    own.for_each(|name| _ = namer.names.claim(name));
+    if codes.par_iter().any(|code| uses_x87(program, code)) {
         namer.unit.prologue.push_str(X87_PROLOGUE);
     }
     if shapes.has_indirect_calls() {
@@ -96,8 +104,7 @@ pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>)
         namer.unit.prologue.push_str(CALLBACK);
     }
     // What the linker sees has the first choice of names.
-    let is_private =
-        |region: &Region| matches!(region.kind, RegionKind::Data { is_exported: false, .. });
+
     let claim = |region: &Region| (!is_private(region)).then(|| namer.names.claim(&region.name));
     let region_names: Vec<_> = image.regions.iter().map(claim).collect();
     for (index, code) in codes.into_iter().enumerate() {
@@ -107,39 +114,45 @@ pub(super) fn unit(program: &Program<'_>, shapes: &Shapes<'_>, codes: Vec<Code>)
         );
         namer.unit.symbols.push(symbol);
     }
-    for (region, name) in image.regions.iter().zip(region_names) {
-        let name = name.unwrap_or_else(|| namer.names.claim(&region.name));
-        let link_name = (name != region.name && !is_private(region)).then(|| region.name.clone());
-        let (linkage, definition, address) = match &region.kind {
-            RegionKind::Import(import) => {
-                let linkage = if import.is_weak { Linkage::Weak } else { Linkage::Imported };
-                (linkage, namer.import(region, import, shapes), None)
+    for (index, (region, name)) in image.regions.iter().zip(region_names).enumerate() {
+        let symbol = match &joint {
+            Some(joint) if index == 0 => namer.region(&joint.region, name, shapes),
+            // Nothing refers to it any more, but the later symbols keep their numbers.
+            Some(joint) if index < joint.parts.len() => {
+                internal("", Definition::Object(Object::default()))
             }
-            &RegionKind::Data { role, source, align, is_exported } => {
-                let mut object = namer.object(region, role, source, align);
-                let is_shared = !is_exported && namer.label(region, &name, &mut object);
-                let linkage =
-                    if is_exported || is_shared { Linkage::Exported } else { Linkage::Internal };
-                (linkage, Definition::Object(object), Some(source))
-            }
+            _ => namer.region(region, name, shapes),
         };
-        namer.unit.symbols.push(SymbolData { name, link_name, address, linkage, definition });
+        namer.unit.symbols.push(symbol);
     }
     for helper in HELPERS {
         let definition = Definition::Helper(helper.signature(), helper.definition().into());
-        let (name, linkage) = (helper.name.into(), Linkage::Internal);
-        namer.unit.symbols.push(SymbolData {
-            name,
-            link_name: None,
-            address: None,
-            linkage,
-            definition,
-        });
+        namer.unit.symbols.push(internal(helper.name, definition));
     }
     namer.weaken();
-    namer.list(Role::Constructors, Linkage::Constructor, "init_array");
-    namer.list(Role::Destructors, Linkage::Destructor, "fini_array");
+    namer.list(&namer.constructors.clone(), Linkage::Constructor, "init_array");
+    namer.list(&namer.destructors.clone(), Linkage::Destructor, "fini_array");
     namer.unit
+}
+
+/// The functions in the arrays of constructors or of destructors, in order.
+fn listed(program: &Program<'_>, role: Role) -> Vec<u64> {
+    let image = program.map.image;
+    let lists = image.sections.iter().filter(|section| section.role == role);
+    let pointers = lists.flat_map(|list| image.pointers.range(list.range.clone()));
+    pointers
+        .map(|pointer| *pointer.1)
+        .filter(|f| program.functions.binary_search(f).is_ok())
+        .collect()
+}
+
+fn is_private(region: &Region) -> bool {
+    matches!(region.kind, RegionKind::Data { is_exported: false, .. })
+}
+
+fn internal(name: &str, definition: Definition) -> SymbolData {
+    let (name, linkage) = (name.into(), Linkage::Internal);
+    SymbolData { name, link_name: None, address: None, linkage, definition }
 }
 
 fn uses_x87(program: &Program<'_>, code: &Code) -> bool {
@@ -161,16 +174,11 @@ impl Namer<'_> {
         let exports =
             image.names_at(address).filter(|name| name.is_exported).map(|name| &*name.text);
         // Of several versions with one name, the first is kept.
-        let exports: Vec<&str> =
-            exports.filter(|&name| self.exported.insert(name.into())).collect();
+        let exports: Vec<&str> = exports.filter(|&name| self.exported.insert(name)).collect();
         let is_exported = !exports.is_empty() || wanted == "main";
         let linkage = match () {
-            () if !is_exported && self.listed(Role::Constructors) == [address] => {
-                Linkage::Constructor
-            }
-            () if !is_exported && self.listed(Role::Destructors) == [address] => {
-                Linkage::Destructor
-            }
+            () if !is_exported && self.constructors == [address] => Linkage::Constructor,
+            () if !is_exported && self.destructors == [address] => Linkage::Destructor,
             () if is_exported => Linkage::Exported,
             () => Linkage::Internal,
         };
@@ -191,38 +199,47 @@ impl Namer<'_> {
         SymbolData { name, link_name, address: Some(address), linkage, definition }
     }
 
+    /// The symbol of a region. One that the linker sees has claimed its `name` already.
+    fn region(&mut self, region: &Region, name: Option<String>, shapes: &Shapes<'_>) -> SymbolData {
+        let name = name.unwrap_or_else(|| self.names.claim(&region.name));
+        let link_name = (name != region.name && !is_private(region)).then(|| region.name.clone());
+        let (linkage, definition, address) = match &region.kind {
+            RegionKind::Import(import) => {
+                let linkage = if import.is_weak { Linkage::Weak } else { Linkage::Imported };
+                (linkage, self.import(region, import, shapes), None)
+            }
+            &RegionKind::Data { role, source, align, is_exported } => {
+                let mut object = self.object(region, role, source, align);
+                let is_exported = is_exported || self.label(region, &name, &mut object);
+                let linkage = if is_exported { Linkage::Exported } else { Linkage::Internal };
+                (linkage, Definition::Object(object), Some(source))
+            }
+        };
+        SymbolData { name, link_name, address, linkage, definition }
+    }
+
     /// Keeps the definitions weak that another file may override.
     fn weaken(&mut self) {
-        let weak: FxHashSet<&String> = self.program.map.image.weak.iter().collect();
+        let weak = &self.program.map.image.weak;
         let exports = self.unit.symbols.values().filter(|data| data.linkage == Linkage::Exported);
         for data in
             exports.filter(|data| weak.contains(data.link_name.as_ref().unwrap_or(&data.name)))
         {
-            let _ = writeln!(self.unit.prologue, "#pragma weak {}", data.name);
+            _ = writeln!(self.unit.prologue, "#pragma weak {}", data.name);
         }
     }
 
-    /// The functions in the arrays of constructors or of destructors, in order.
-    fn listed(&self, role: Role) -> Vec<u64> {
-        let image = self.program.map.image;
-        let lists = image.sections.iter().filter(|section| section.role == role);
-        let pointers = lists.flat_map(|list| image.pointers.range(list.range.clone()));
-        pointers
-            .map(|pointer| *pointer.1)
-            .filter(|f| self.program.functions.binary_search(f).is_ok())
-            .collect()
-    }
-
-    /// Writes such an array out, unless an attribute on its one function says it all.
-    fn list(&mut self, role: Role, linkage: Linkage, section: &str) {
+    /// Writes an array of constructors or of destructors, unless an attribute on its one function
+    /// says it all.
+    fn list(&mut self, listed: &[u64], linkage: Linkage, section: &str) {
         let symbol = |address| &self.unit.symbols[Symbol::new(self.program.index(address))];
-        let functions: Vec<_> = self.listed(role).into_iter().map(symbol).collect();
+        let functions: Vec<_> = listed.iter().copied().map(symbol).collect();
         if functions.iter().any(|function| function.linkage != linkage) {
             let names: Vec<_> =
                 functions.iter().map(|f| format!("(void (*)(void)){}", f.name)).collect();
             let (array, names) = (self.names.claim(section), names.join(", "));
             let attributes = format!("__attribute__((section(\".{section}\"), used, aligned(8)))");
-            let _ = writeln!(
+            _ = writeln!(
                 self.unit.epilogue,
                 "{attributes}\nstatic void (*{array}[])(void) = {{{names}}};"
             );
@@ -232,13 +249,9 @@ impl Namer<'_> {
     /// Exports a second name for a place in `symbol`.
     fn alias(&mut self, alias: &str, symbol: &str, offset: u64) -> bool {
         let is_possible = is_plain(alias) && is_plain(symbol);
-        let binding = if self.program.map.image.weak.iter().any(|weak| weak == alias) {
-            ".weak"
-        } else {
-            ".globl"
-        };
+        let binding = if self.program.map.image.weak.contains(alias) { ".weak" } else { ".globl" };
         if is_possible {
-            let _ = writeln!(
+            _ = writeln!(
                 self.unit.epilogue,
                 r#"__asm__("{binding} \"{alias}\"; .set \"{alias}\", \"{symbol}\" + {offset}");"#
             );
@@ -249,7 +262,7 @@ impl Namer<'_> {
     fn import(&mut self, region: &Region, import: &Import, shapes: &Shapes<'_>) -> Definition {
         let (name, index) = (&region.name, self.unit.symbols.len());
         if import.version.as_deref() == Some(OLDEST) && CHANGED.contains(&&**name) {
-            let _ = writeln!(self.unit.prologue, "__asm__(\".symver {name}, {name}@{OLDEST}\");");
+            _ = writeln!(self.unit.prologue, "__asm__(\".symver {name}, {name}@{OLDEST}\");");
         }
         let is_code = matches!(import.kind, elf::STT_FUNC | elf::STT_GNU_IFUNC);
         if is_code
@@ -263,73 +276,5 @@ impl Namer<'_> {
             is_thread_local: import.kind == elf::STT_TLS,
             ..Object::default()
         })
-    }
-
-    fn object(&self, region: &Region, role: Role, source: u64, align: u64) -> Object {
-        let (image, size) = (self.program.map.image, region.range.end - region.range.start);
-        let mut bytes = Vec::new();
-        let is_local = |role: Role| role == Role::ThreadLocal;
-        for section in image
-            .sections
-            .iter()
-            .filter(|it| it.role.is_data() && is_local(it.role) == is_local(role))
-        {
-            let start = section.range.start.max(source);
-            let part =
-                image.bytes(start).iter().take((source + size).saturating_sub(start) as usize);
-            if section.range.contains(&start) && part.len() > 0 {
-                bytes.resize((start - source) as usize, 0);
-                bytes.extend(part);
-            }
-        }
-        let mut pointers: Vec<Pointer> = Vec::new();
-        for (&at, &target) in
-            image.pointers.range(source..(source + size).saturating_sub(7).max(source))
-        {
-            let offset = (at - source) as usize;
-            bytes.resize(bytes.len().max(offset + 8), 0);
-            let is_apart = pointers.last().is_none_or(|last| last.offset as usize + 8 <= offset);
-            let number = match self.program.place(target) {
-                Some(Place::Near(target, addend)) if is_apart => {
-                    pointers.push(Pointer { offset: offset as u32, target, addend });
-                    0
-                }
-                _ => target,
-            };
-            bytes[offset..offset + 8].copy_from_slice(&number.to_le_bytes());
-        }
-        bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
-        Object {
-            size: size.max(1) as u32,
-            align: align as u32,
-            bytes,
-            pointers,
-            labels: Vec::new(),
-            is_constant: matches!(role, Role::Constant | Role::Relocated),
-            is_thread_local: role == Role::ThreadLocal,
-        }
-    }
-
-    /// Labels the parts of an object, and says whether any of them is exported.
-    fn label(&mut self, region: &Region, symbol: &str, object: &mut Object) -> bool {
-        let (mut end, mut is_shared) = (region.range.start, false);
-        for name in self.program.map.image.names.iter().filter(|name| name.size > 0) {
-            if !region.range.contains(&name.address) || name.address + name.size > region.range.end
-            {
-                continue;
-            }
-            let offset = name.address - region.range.start;
-            is_shared |= name.is_exported
-                && !RUNTIME_DATA.contains(&&*name.text)
-                && self.alias(&name.text, symbol, offset);
-            if name.address >= end && !RUNTIME_DATA.contains(&&*name.text) {
-                // The writer may define a label as a symbol, which must not be the exported one.
-                let text = format!("{}{}", name.text, if name.is_exported { "_" } else { "" });
-                let (size, name) = (name.size as u32, self.names.claim(&text));
-                object.labels.push(Label { name, offset: offset as u32, size });
-                end = region.range.start + offset + u64::from(size);
-            }
-        }
-        is_shared
     }
 }

@@ -3,33 +3,35 @@
 //! A `volatile` or atomic load is a plain `mov`. Where only such a change can end a loop, a barrier
 //! stops the next compiler from reading once.
 
-use super::emit::{Editor, in_order};
+use super::emit::{Editor, origin};
 use super::lift::call_helper;
 use super::program::Program;
 use phial_ir::analysis::{DomTree, Loops};
 use phial_ir::{Effects, Function, Op, Value};
+use phial_passes::access_size;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A condition that is made of more values is no wait.
 const MAX_VALUES: usize = 24;
 
 pub(super) fn add_barriers(program: &Program<'_>, f: &mut Function) {
+    if f.blocks().all(|block| f.succs(block).iter().all(|edge| edge.block > block)) {
+        return;
+    }
     let (loops, homes) = (Loops::new(f, &DomTree::new(f)), f.homes());
     // The fixed place that an access names.
     let place = |access: Value| {
-        let address = &f[super::emit::origin(f, *f.args(access).first()?)];
-        let is_plain = phial_passes::access_size(f[access].op).is_some();
+        let address = &f[origin(f, *f.args(access).first()?)];
+        let is_plain = access_size(f[access].op).is_some();
         (is_plain && matches!(address.op, Op::Address | Op::Frame))
             .then_some((address.op, address.imm))
     };
     let (mut written, mut calling) =
         (FxHashMap::<_, FxHashSet<_>>::default(), FxHashSet::default());
-    for write in
-        in_order(f).into_iter().filter(|&value| f[value].effects.contains(Effects::WRITE_MEMORY))
-    {
+    for write in f.all_values().filter(|&value| f[value].effects.contains(Effects::WRITE_MEMORY)) {
         let around =
             std::iter::successors(loops.innermost(homes[write]), |&header| loops.parent(header));
-        if phial_passes::access_size(f[write].op).is_none() {
+        if access_size(f[write].op).is_none() {
             calling.extend(around.clone().take(MAX_VALUES));
         }
         around

@@ -89,14 +89,17 @@ impl Translator<'_> {
                 if length == MAX_SHOWN { "..." } else { "" }
             ))
         };
-        text().map_or(expr.clone(), |text| Expr::atom(expr.ty, text))
+        match text() {
+            Some(text) => Expr::atom(expr.ty, text),
+            None => expr,
+        }
     }
 
     /// A NaN with a payload. gcc makes a signalling literal quiet wherever it converts one.
     pub(super) fn nan(&mut self, ty: Ty, bits: u64) -> Expr {
         let op = if ty.size() == 4 { F32ReinterpretI32 } else { F64ReinterpretI64 };
         self.needs.operators.insert(op);
-        let name = runtime::definition(op).expect("C has no operator for it").name;
+        let name = &runtime::definition(op).expect("C has no operator for it").name;
         Expr::atom(Ty::Code, name).call(vec![Expr::atom(Ty::U64, format!("{bits:#x}"))], ty)
     }
 
@@ -134,6 +137,6 @@ impl Translator<'_> {
             Type::I32 | Type::I64 => Int::of(inst.ty, routine.is_signed).into(),
             ty => Ty::of(ty),
         };
-        Expr::atom(Ty::Code, routine.name).call(args, ty)
+        Expr::atom(Ty::Code, &routine.name).call(args, ty)
     }
 }

@@ -3,10 +3,10 @@
 use super::{Translator, binary};
 use crate::c::fold::Role;
 use crate::c::integers::{self, Number};
-use crate::c::ranges::is_test;
-use crate::c::sum::integer;
+use crate::c::ranges::Range;
 use crate::c::syntax::{Binary, Expr, Kind, Unary};
 use crate::c::ty::{Int, Pointee, Ty};
+use crate::query::{integer, is_test};
 use phial_ir::Op::{self, *};
 use phial_ir::Value;
 use phial_passes::narrow;
@@ -36,7 +36,8 @@ impl Translator<'_> {
             {
                 let bits = (**bits).clone().uncast(4);
                 let ty = bits.ty.int().map(|int| int.promoted().into());
-                ty.map_or(expr.clone(), |ty| bits.binary(Binary::And, (**mask).clone(), ty))
+                let masked = ty.map(|ty| bits.binary(Binary::And, (**mask).clone(), ty));
+                masked.unwrap_or(expr)
             }
             Kind::Call(..) | Kind::Binary(Binary::And, ..) => expr,
             _ if is_flag || expr.ty.is_pointer() || expr.ty.size() == 1 => expr,
@@ -114,7 +115,7 @@ impl Translator<'_> {
         let lo = integer(f, by)?.checked_mul(if step == I32Add { -1 } else { 1 })?;
         let (lo, limit) = if is_byte { (lo & 0xff, 128) } else { (lo, 1 << 30) };
         let is_plain_load = Ty::accessed(f[x].op).is_some() && !is_inline(f.args(x)[0]);
-        let is_narrow = self.procedure.ranges.of[x].within(crate::c::ranges::Range::new(-128, 255));
+        let is_narrow = self.procedure.ranges.of[x].within(Range::new(-128, 255));
         let fits = (1..limit).contains(&lo) && lo + count <= limit && (is_narrow || !is_byte);
         (matches!(op, I32LtU | I32LeU | I32GtU | I32GeU)
             && fits

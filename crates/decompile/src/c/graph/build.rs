@@ -3,10 +3,10 @@
 use super::{Exit, Graph, Node};
 use crate::c::expression::Translator;
 use crate::c::fold::Role;
-use crate::c::sum::integer;
 use crate::c::syntax::{Binary, Expr, Kind, Notation, Stmt};
 use crate::c::ty::{Int, Ty};
 use crate::c::variables::Variable;
+use crate::query::integer;
 use phial_ir::Op::*;
 use phial_ir::{Block, Value};
 use phial_passes::out_of_ssa::{Step, sequence};
@@ -15,10 +15,12 @@ use rustc_hash::FxHashMap;
 impl Graph {
     pub fn new(translator: &mut Translator<'_>, result: Ty) -> Graph {
         let f = translator.f;
-        let mut graph =
-            Graph { nodes: f.blocks().map(|_| Node::default()).collect(), params: f.params.len() };
+        let mut graph = Graph {
+            nodes: f.blocks().map(|_| Default::default()).collect(),
+            params: f.params.len(),
+        };
         for block in f.blocks() {
-            graph.nodes[block] = graph.node(translator, block, result);
+            graph[block] = graph.node(translator, block, result);
         }
         graph
     }
@@ -59,7 +61,7 @@ impl Graph {
                 stmts.extend(copies);
                 edge.block
             } else {
-                self.nodes.push(Node { stmts: copies, exit: Exit::Goto(edge.block) })
+                self.nodes.push(Node { stmts: copies, exit: Exit::Goto(edge.block) }.into())
             });
         }
         let exit = match (f[last].op, f.args(last)) {

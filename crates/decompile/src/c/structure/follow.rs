@@ -1,6 +1,6 @@
 //! Chooses what follows a loop or a switch, which is where `break` leads.
 
-use super::{Around, Choice, MAX_DEPTH, Structurer};
+use super::{Around, Blocks, Choice, MAX_DEPTH, Sketch, Structurer};
 use crate::c::graph::Exit;
 use phial_ir::analysis::{DomTree, Groups, Loops};
 use phial_ir::{Block, Function};
@@ -29,7 +29,8 @@ pub(super) fn exits(f: &Function, doms: &DomTree, loops: &Loops) -> Groups<Block
 impl Structurer<'_> {
     /// How many `goto`s it would take to reach `target` from the nodes that `is_counted` picks.
     fn demand(&self, target: Block, is_counted: impl Fn(Block) -> bool) -> usize {
-        let is_cheap = self.copy(target, Around::default(), &mut MAX_CHEAP.clone()).is_some();
+        let is_cheap =
+            self.copy::<Sketch>(target, Around::default(), &mut MAX_CHEAP.clone()).is_some();
         let sources = self.f.preds(target).iter().map(|edge| edge.block);
         let count =
             sources.filter(|&from| self.doms.is_reachable(from) && is_counted(from)).count();
@@ -50,13 +51,17 @@ impl Structurer<'_> {
     }
 
     /// Claims the nodes that follow a loop.
-    pub(super) fn after_loop(&mut self, header: Block, next: Option<Block>) -> Vec<Block> {
+    pub(super) fn after_loop(&mut self, header: Block, next: Option<Block>) -> Blocks {
         let exits = self.exits.get(header.as_u32()).iter().copied();
-        let exits: Vec<Block> = exits.filter(|&exit| !self.is_claimed[exit]).collect();
-        let joins: Vec<Block> =
-            exits.iter().copied().filter(|&exit| self.entries[exit] > 1).collect();
+        let exits: Blocks = exits.filter(|&exit| !self.is_claimed[exit]).collect();
+        let joins: Blocks = exits.iter().copied().filter(|&exit| self.entries[exit] > 1).collect();
         let is_costly = |&join: &Block| self.demand(join, |_| true) > 1;
-        let mut after = joins[self.follower(header, &joins, next)..].to_vec();
+        let mut after = Blocks::from_slice(&joins[self.follower(header, &joins, next)..]);
+        // `first`, and the joins that come later.
+        let from = |first: Block| {
+            let is_later = |&join: &Block| self.doms.position(join) > self.doms.position(first);
+            [first].into_iter().chain(joins.iter().copied().filter(is_later)).collect()
+        };
         if !joins.iter().any(is_costly) {
             // With no join to reach, the loop's own test should be the one that ends it.
             let ways = |exit: Block| {
@@ -68,30 +73,20 @@ impl Structurer<'_> {
             };
             let rank = |&exit: &Block| {
                 let sources = || self.f.preds(exit).iter().map(|edge| edge.block);
-                let is_first = sources().any(|from| from == header)
-                    && self.graph.nodes[header].stmts.is_empty();
+                let is_first =
+                    sources().any(|from| from == header) && self.graph[header].stmts.is_empty();
                 let is_last = sources()
                     .any(|from| self.f.succs(from).iter().any(|edge| edge.block == header));
                 let weight = self.weights[exit];
                 (if weight > MAX_INNER_EXIT { weight } else { 0 }, is_first, is_last, weight)
             };
             let best = exits.iter().copied().filter(|&exit| ways(exit) <= 1).max_by_key(rank);
-            after = joins
-                .iter()
-                .copied()
-                .filter(|&join| best.is_some_and(|best| self.order(join) > self.order(best)))
-                .collect();
-            after.splice(0..0, best);
+            after = best.map(from).unwrap_or_default();
         }
         if let Some(&chosen) =
             exits.iter().find(|&&exit| self.choices.contains(&Choice::Follow(exit)))
         {
-            after = joins
-                .iter()
-                .copied()
-                .filter(|&join| self.order(join) > self.order(chosen))
-                .collect();
-            after.insert(0, chosen);
+            after = from(chosen);
         } else if self.choices.contains(&Choice::Follow(header)) {
             after.clear();
         }
@@ -102,12 +97,12 @@ impl Structurer<'_> {
     }
 
     /// Claims the nodes that follow a switch.
-    pub(super) fn after_switch(&mut self, block: Block, next: Option<Block>) -> Vec<Block> {
+    pub(super) fn after_switch(&mut self, block: Block, next: Option<Block>) -> Blocks {
         let joins = self.joins(block);
-        let Exit::Switch(_, targets) = &self.graph.nodes[block].exit else { return joins };
+        let Exit::Switch(_, targets) = &self.graph[block].exit else { return joins };
         let mut is_case = FxHashSet::from_iter(targets.iter().map(|target| target.0));
         // A case that one other falls into is no better outside.
-        let candidates: Vec<Block> = joins
+        let candidates: Blocks = joins
             .into_iter()
             .filter(|join| !is_case.contains(join) || self.entries[*join] > 2)
             .collect();
@@ -117,8 +112,7 @@ impl Structurer<'_> {
             &candidates[chosen.unwrap_or_else(|| self.follower(block, &candidates, next))..];
         self.doubts.extend(candidates.iter().map(|&join| (Choice::Follow(join), join)));
         after.first().map(|first| is_case.remove(first));
-        let after: Vec<Block> =
-            after.iter().copied().filter(|join| !is_case.contains(join)).collect();
+        let after: Blocks = after.iter().copied().filter(|join| !is_case.contains(join)).collect();
         after.iter().for_each(|&block| self.is_claimed[block] = true);
         after
     }

@@ -1,14 +1,14 @@
 //! Writes a `switch`, with its sections in an order that lets them fall through.
 
+use super::nested::{Arm, Nested};
 use super::{Around, MAX_DEPTH, Structurer};
 use crate::c::graph::Exit;
-use crate::c::syntax::{Section, Stmt};
 use phial_ir::Block;
 use rustc_hash::FxHashMap;
 
 impl Structurer<'_> {
-    pub(super) fn switch(&mut self, block: Block, around: Around) -> Stmt {
-        let Exit::Switch(selector, targets) = &self.graph.nodes[block].exit else {
+    pub(super) fn switch<N: Nested>(&mut self, block: Block, around: Around, out: &mut N) {
+        let Exit::Switch(selector, targets) = &self.graph[block].exit else {
             unreachable!("the node ends in a switch")
         };
         let around = Around { on_break: around.next, ..around };
@@ -31,28 +31,28 @@ impl Structurer<'_> {
         let blocks = self.chain(block, &blocks);
         let owned: Vec<bool> = blocks.iter().map(|&target| is_own(self, target)).collect();
         blocks.iter().zip(&owned).for_each(|(&target, &is_own)| self.is_claimed[target] |= is_own);
-        let mut sections = Vec::new();
+        let mut sections = Vec::<Arm<'_, N>>::with_capacity(blocks.len());
         for (i, &target) in blocks.iter().enumerate() {
             let falls_to = blocks.get(i + 1).filter(|_| owned[i] && owned[i + 1]).copied();
             let inner = Around { next: falls_to, ..around };
             let body =
                 if owned[i] { self.region(target, inner, false) } else { self.jump(target, inner) };
-            let cases = labels.get(&target).map_or(Vec::new(), |&i| targets[i].1.clone());
+            let cases = labels.get(&target).map_or(&[][..], |&i| &targets[i].1);
             match sections.last_mut() {
-                Some(Section { body: before, .. }) if !labels.contains_key(&target) => {
-                    before.extend(body)
+                Some(Arm { body: before, .. }) if !labels.contains_key(&target) => {
+                    before.add_all(body)
                 }
-                _ => sections.push(Section { cases, is_default: target == targets[0].0, body }),
+                _ => sections.push(Arm { cases, is_default: target == targets[0].0, body }),
             }
         }
-        Stmt::Switch(selector.clone(), sections)
+        out.add_switch(selector, sections);
     }
 
     /// Orders the sections of a switch so that one which leads to another comes just before it.
     fn chain(&self, switch: Block, blocks: &[Block]) -> Vec<Block> {
         let mut children: Vec<Block> =
             blocks.iter().copied().filter(|&b| self.doms.idom(b) == Some(switch)).collect();
-        children.sort_by_key(|&child| self.order(child));
+        children.sort_by_key(|&child| self.doms.position(child));
         let (mut before, mut after) = (FxHashMap::default(), FxHashMap::default());
         for (i, &child) in children.iter().enumerate() {
             let sources = self
@@ -62,15 +62,16 @@ impl Structurer<'_> {
                 .map(|edge| edge.block)
                 .filter(|&from| self.doms.is_reachable(from));
             let section = |from: Block| {
-                let found = children
-                    [..children.partition_point(|&c| self.order(c) <= self.order(from)).min(i)]
+                let found = children[..children
+                    .partition_point(|&c| self.doms.position(c) <= self.doms.position(from))
+                    .min(i)]
                     .last();
                 found.copied().filter(|&section| {
                     self.doms.dominates(section, from) && !after.contains_key(&section)
                 })
             };
             if let Some(section) =
-                sources.filter_map(section).max_by_key(|&section| self.order(section))
+                sources.filter_map(section).max_by_key(|&section| self.doms.position(section))
             {
                 before.insert(child, section);
                 after.insert(section, child);

@@ -8,8 +8,9 @@
 //! a quotient, as in Granlund and Montgomery, "Division by Invariant Integers using Multiplication"
 //! (1994). So a near miss stays as it is.
 
-use super::ranges::{Range, Ranges};
-use super::sum::{Sum, integer, width};
+use crate::c::ranges::{Range, Ranges};
+use crate::c::sum::Sum;
+use crate::query::{integer, width};
 use phial_ir::Op::{self, *};
 use phial_ir::{Function, Type, Value};
 use phial_passes::narrow;
@@ -74,9 +75,9 @@ impl Matcher<'_> {
     }
 
     /// A value that a rewrite has just made has no range yet.
-    fn range(&self, x: Value) -> super::ranges::Range {
+    fn range(&self, x: Value) -> Range {
         let known = self.ranges.of.get(x.as_u32() as usize).copied();
-        known.unwrap_or(super::ranges::Range::full(self.f[x].ty))
+        known.unwrap_or(Range::full(self.f[x].ty))
     }
 
     fn bounds(&self, x: Value, is_signed: bool) -> (i128, i128) {
@@ -210,7 +211,7 @@ impl Matcher<'_> {
         }
         let (Select, &[a, b, test]) = (self.f[value].op, self.f.args(value)) else { return None };
         let op = narrow(self.f[test].op);
-        let (x, negative, other) = match op.info().negated.and(Some(op))? {
+        let (x, negative, other) = match op {
             I32LtS if let Some((x, 0)) = self.with_constant(test, op) => (x, a, b),
             I32GeS if let Some((x, 0)) = self.with_constant(test, op) => (x, b, a),
             _ => return None,

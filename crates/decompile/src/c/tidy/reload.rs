@@ -9,10 +9,12 @@
 //! This undoes partial redundancy elimination of loads, which leaves a variable and an assignment
 //! on every path.
 
-use super::place::{are_apart, distance};
-use super::ty::Ty;
-use phial_ir::analysis::DomTree;
-use phial_ir::{Block, Effects, Function, Op, Table, Value};
+use super::template::{Header, Template, headers};
+use crate::c::place::{are_apart, distance};
+use crate::c::ty::Ty;
+use crate::edit::Editor;
+use phial_ir::analysis::{Analyses, DomTree};
+use phial_ir::{Block, Effects, Function, Op, Table, Type, Value};
 use phial_passes::access_size;
 use rustc_hash::FxHashSet;
 
@@ -36,17 +38,35 @@ pub(super) fn reload(f: &mut Function, doms: &DomTree) -> bool {
             }
         }
     }
+    let mut e = Editor::new(f);
     for &(block, phi, load) in &found {
-        let mut insts = vec![f.args(load)[0]];
-        if is_fixed(f[insts[0]].op) {
-            insts[0] = f.make(f[insts[0]], &[]);
-            insts.push(f.make(f[load], &insts));
-        } else {
-            insts[0] = f.make(f[load], &insts);
-        }
-        f.prepend(block, &insts);
-        f[block].phis.retain(|other| *other != phi);
-        f.alias(phi, insts[insts.len() - 1]);
+        let address = e.f.args(load)[0];
+        let address = if is_fixed(e.f[address].op) { e.make(e.f[address], &[]) } else { address };
+        let load = e.make(e.f[load], &[address]);
+        e.replace_phi(block, phi, load);
+    }
+    f.resolve_aliases();
+    !found.is_empty()
+}
+
+/// Replaces a phi of loads by one load in the header: `c = *p` before the loop and at each latch.
+pub(super) fn merge_loads(f: &mut Function, analyses: &Analyses) -> bool {
+    let homes = f.homes();
+    let merged = |header: Header<'_>| {
+        f[header.block].phis.iter().find_map(|&phi| {
+            let values: Vec<Value> = header.latches.iter().map(|&i| f.args(phi)[i]).collect();
+            let is_load = access_size(f[values[0]].op).is_some() && f[phi].ty != Type::V128;
+            let load = is_load.then(|| header.derive(&values, Some(phi)))??;
+            let is_right = matches!(load, Template::Op(..))
+                && header.starts_as(&load, f.args(phi)[header.entry]);
+            is_right.then_some((header.block, phi, load))
+        })
+    };
+    let found: Vec<_> = headers(f, analyses, &homes).filter_map(merged).collect();
+    let mut e = Editor::new(f);
+    for (block, phi, load) in &found {
+        let load = load.build(&mut e);
+        e.replace_phi(*block, *phi, load);
     }
     f.resolve_aliases();
     !found.is_empty()

@@ -1,7 +1,7 @@
 //! Changes to a function in SSA form that let its C take the shape that a person would write.
 
-use super::ranges::is_test;
-use super::sum::integer;
+use crate::query::{integer, is_test};
+use crate::query::{may_run_early, phi_args};
 use phial_ir::Op::*;
 use phial_ir::analysis::Analyses;
 use phial_ir::{Block, Edge, Function, Inst, Table, Value};
@@ -22,7 +22,7 @@ pub(super) fn merge_switch_guards(f: &mut Function) -> bool {
 fn merge_switch_guard(f: &mut Function, block: Block) -> Option<()> {
     let (switch, &[guard]) = (f.terminator(block), f.preds(block)) else { return None };
     let branch = f.terminator(guard.block);
-    let is_pure = f[block].insts.iter().all(|&v| v == switch || f[v].effects.is_empty());
+    let is_pure = f[block].insts.iter().all(|&v| v == switch || may_run_early(f, v));
     (f[switch].op == Switch && f[branch].op == Branch && is_pure).then_some(())?;
     let (test, selector) = (f.args(branch)[0], f.args(switch)[0]);
     let (negated, &[x, bound]) = (f[test].op.info().negated?, f.args(test)) else { return None };
@@ -31,10 +31,9 @@ fn merge_switch_guard(f: &mut Function, block: Block) -> Option<()> {
         I32LeU => usize::try_from(integer(f, bound)?).ok()? + 1,
         _ => return None,
     };
-    // A division that was guarded must not run early.
-    let divides = |&v: &Value| matches!(narrow(f[v].op), I32DivS | I32DivU | I32RemS | I32RemU);
+
     let table = f[switch].imm as usize;
-    if x != selector || count > f.case_tables[table].len() || f[block].insts.iter().any(divides) {
+    if x != selector || count > f.case_tables[table].len() {
         return None;
     }
     let outside = f.succs(guard.block)[1 - guard.index as usize];
@@ -56,17 +55,17 @@ fn merge_switch_guard(f: &mut Function, block: Block) -> Option<()> {
 
 /// Removes the successors of a switch that no case names.
 fn drop_idle_edges(f: &mut Function, block: Block, table: usize) {
-    for index in (0..f.succs(block).len() as u32).rev() {
-        if !f.case_tables[table].contains(&index) {
-            f.remove_edge(block, index as usize);
-            let moved = f.succs(block).len() as u32;
-            f.case_tables[table].iter_mut().filter(|case| **case == moved).for_each(|c| *c = index);
-        }
+    let mut is_named = vec![false; f.succs(block).len()];
+    f.case_tables[table].iter().for_each(|&case| is_named[case as usize] = true);
+    // The old index of each successor.
+    let mut kept: Vec<usize> = (0..is_named.len()).collect();
+    for index in (0..is_named.len()).rev().filter(|&index| !is_named[index]) {
+        f.remove_edge(block, index);
+        kept.swap_remove(index);
     }
-}
-
-fn phi_args(f: &Function, edge: Edge) -> Vec<Value> {
-    f[edge.block].phis.iter().map(|&phi| f.args(phi)[edge.index as usize]).collect()
+    let mut renumbered = vec![0; is_named.len()];
+    (0..).zip(kept).for_each(|(new, old)| renumbered[old] = new);
+    f.case_tables[table].iter_mut().for_each(|case| *case = renumbered[*case as usize]);
 }
 
 /// Gives each value that a shared exit returns a `return` of its own, in place of a variable.

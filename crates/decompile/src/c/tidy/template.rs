@@ -1,12 +1,16 @@
 //! Finds one expression over a loop's phis that gives, on each edge into the header, a value that
 //! the edge's source has computed for itself.
 
-use super::sum::{Sum, integer};
+use crate::c::sum::Sum;
+use crate::edit::Editor;
+use crate::query::integer;
 use phial_ir::Op::*;
-use phial_ir::analysis::DomTree;
+use phial_ir::analysis::{Analyses, DomTree};
 use phial_ir::{Block, Effects, Function, Inst, Table, Value, eval};
 use phial_passes::{access_size, narrow, sized};
 
+/// A header with more phis or latches is left alone.
+const MAX_WIDTH: usize = 32;
 const MAX_DEPTH: u32 = 4;
 /// How many blocks may lie between a load and the edge that it is taken across.
 const MAX_BLOCKS: usize = 3;
@@ -28,6 +32,29 @@ pub(super) struct Header<'a> {
     pub block: Block,
     pub entry: usize,
     pub latches: Vec<usize>,
+}
+
+/// The headers of a function, inner ones first.
+pub(super) fn headers<'a>(
+    f: &'a Function,
+    analyses: &'a Analyses,
+    homes: &'a Table<Value, Block>,
+) -> impl Iterator<Item = Header<'a>> {
+    let doms = analyses.dominators(f);
+    doms.preorder().iter().rev().filter_map(move |&block| {
+        let is_latch = |&i: &usize| doms.dominates(block, f.preds(block)[i].block);
+        (0..f.preds(block).len()).find(is_latch)?;
+        let (latches, entries): (Vec<_>, Vec<_>) = (0..f.preds(block).len()).partition(is_latch);
+        let is_narrow = latches.len() <= MAX_WIDTH && f[block].phis.len() <= MAX_WIDTH;
+        (is_narrow && entries.len() == 1).then(|| Header {
+            f,
+            doms,
+            homes,
+            block,
+            entry: entries[0],
+            latches,
+        })
+    })
 }
 
 impl Header<'_> {
@@ -205,20 +232,22 @@ impl Template {
         }
     }
 
-    /// Appends the instructions that compute it in the header.
-    pub fn build(&self, f: &mut Function, insts: &mut Vec<Value>) -> Value {
+    /// Makes the instructions that compute it in the header.
+    pub fn build(&self, e: &mut Editor<'_>) -> Value {
         let (inst, args) = match *self {
-            Template::Invariant(value) if f[value].op.is_constant() => (f[value], Vec::new()),
+            Template::Invariant(value) if e.f[value].op.is_constant() => (e.f[value], Vec::new()),
             Template::Invariant(value) | Template::Phi(value, 0) => return value,
             Template::Phi(phi, by) => {
-                insts.push(f.make(Inst::number(f[phi].ty, by as u64), &[]));
-                (Inst::plain(sized(I32Add, f[phi].ty)), vec![phi, insts[insts.len() - 1]])
+                let ty = e.f[phi].ty;
+                (
+                    Inst::plain(sized(I32Add, ty)),
+                    vec![phi, e.make(Inst::number(ty, by as u64), &[])],
+                )
             }
             Template::Op(inst, ref operands) => {
-                (inst, operands.iter().map(|it| it.build(f, insts)).collect())
+                (inst, operands.iter().map(|it| it.build(e)).collect())
             }
         };
-        insts.push(f.make(inst, &args));
-        insts[insts.len() - 1]
+        e.make(inst, &args)
     }
 }

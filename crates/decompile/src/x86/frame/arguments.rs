@@ -3,14 +3,17 @@
 //! A callee mostly says so itself, by what it reads. One that is unknown, or that lets the address
 //! of an argument escape, gets what its caller stored at the bottom of the frame and never read.
 
-use super::{Escape, Lifted, Reach, Survey, is_store, positions};
+use super::{Escape, Lifted, Reach, Survey, is_store};
+use crate::query::positions;
 use crate::x86::Refusal;
+use crate::x86::emit::is_discard;
 use crate::x86::flow::Callee;
-use crate::x86::program::Program;
+use crate::x86::program::{Program, spread_to_callers};
 use crate::x86::registers::CHAIN;
 use crate::x86::site::Site;
 use phial_ir::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -28,8 +31,9 @@ fn words(bytes: Range<i64>) -> impl Iterator<Item = i64> {
 pub(super) fn guess_words(program: &Program<'_>, lifted: &mut Lifted, survey: &Survey) {
     let f = &lifted.f;
     let values = f.blocks().flat_map(|block| &f[block].insts);
-    let is_discard = |&&v: &&Value| f[v].op == Op::I64Or && f.args(v)[0] == f.args(v)[1];
-    let discarded: FxHashSet<Value> = values.filter(is_discard).map(|&v| f.args(v)[0]).collect();
+
+    let discarded: FxHashSet<Value> =
+        values.filter(|&&v| is_discard(f, v)).map(|&v| f.args(v)[0]).collect();
     let (mut writes, mut read, mut escaped) =
         (FxHashMap::default(), FxHashSet::default(), FxHashSet::default());
     for (access, bytes) in &survey.accesses {
@@ -56,7 +60,8 @@ pub(super) fn guess_words(program: &Program<'_>, lifted: &mut Lifted, survey: &S
         }
     }
     let written: FxHashSet<i64> = writes.values().cloned().flat_map(words).collect();
-    let (resting, positions) = (survey.resting(&lifted.sites).unwrap_or(0) / 8, positions(f));
+    let resting = survey.resting(&lifted.sites).unwrap_or(0) / 8;
+    let places = LazyCell::new(|| (f.homes(), positions(f)));
     for (call, index) in Site::all(f) {
         let (site, Some(bottom)) = (&lifted.sites[index], survey.call_offsets[index]) else {
             continue;
@@ -68,8 +73,11 @@ pub(super) fn guess_words(program: &Program<'_>, lifted: &mut Lifted, survey: &S
             continue;
         }
         // What was written since the last call, on any path.
-        let (mut fresh, mut seen, mut pending) =
-            (BTreeSet::new(), FxHashSet::default(), vec![positions[call]]);
+        let (mut fresh, mut seen, mut pending) = (
+            BTreeSet::new(),
+            FxHashSet::default(),
+            vec![(places.0[call], places.1[call] as usize)],
+        );
         while let Some((block, end)) = pending.pop().filter(|_| seen.len() < 256) {
             let is_open = f[block].insts[..end].iter().rev().all(|&value| {
                 fresh.extend(writes.get(&value).cloned().into_iter().flat_map(words));
@@ -120,8 +128,8 @@ pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted,
                 let own = known[caller].filter(|_| tails).unwrap_or_default();
                 let here = (site.words.max(own.0), site.most_words.max(own.1));
                 match site.callee {
-                    Callee::Local(address) if known[program.index(address)].is_none() => {
-                        let (words, most) = offered[program.index(address)].get_or_insert(here);
+                    Callee::Local(_) if known[site.node].is_none() => {
+                        let (words, most) = offered[site.node].get_or_insert(here);
                         (*words, *most) = (here.0.min(*words), here.1.max(*most));
                     }
                     Callee::Unknown if !tails => through_pointer = site.words.max(through_pointer),
@@ -143,10 +151,7 @@ pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted,
     // The function whose own count decides what a site passes.
     let is_fixed: Vec<bool> =
         functions.iter().map(|f| f.as_ref().is_ok_and(|f| f.named.is_none())).collect();
-    let decider = |site: &Site| match site.callee {
-        Callee::Local(address) => Some(program.index(address)).filter(|&index| is_fixed[index]),
-        _ => None,
-    };
+    let decider = |site: &Site| site.function().filter(|&index| is_fixed[index]);
     let mut counts = vec![0; functions.len()];
     for (index, function) in functions.iter_mut().enumerate() {
         let Ok(lifted) = function else { continue };
@@ -169,15 +174,12 @@ pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted,
             *function = lifted.refuse("it takes over 8 KiB of arguments");
         }
     }
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (index, lifted) in functions.iter().enumerate() {
-            let tails = lifted.iter().flat_map(|lifted| &lifted.sites).filter(|site| site.is_tail);
-            let most = tails.filter_map(decider).map(|callee| counts[callee]).max().unwrap_or(0);
-            changed |= most > counts[index];
-            counts[index] = most.max(counts[index]);
-        }
+    let mut jumpers = vec![Vec::new(); functions.len()];
+    for (index, lifted) in functions.iter().enumerate() {
+        let tails = lifted.iter().flat_map(|lifted| &lifted.sites).filter(|site| site.is_tail);
+        tails.filter_map(decider).for_each(|callee| jumpers[callee].push(index));
     }
+    spread_to_callers(&mut counts, &jumpers, usize::max);
     let own = |f: &Result<Lifted, _>| f.as_ref().map_or(0, |lifted| lifted.words);
     let sure: Vec<usize> = functions.iter().map(own).collect();
     for (index, lifted) in functions.iter_mut().enumerate() {

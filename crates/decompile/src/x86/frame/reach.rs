@@ -6,7 +6,6 @@
 use super::{FARTHEST, Lifted, Reach};
 use crate::x86::Refusal;
 use crate::x86::emit::origin;
-use crate::x86::flow::Callee;
 use crate::x86::program::Program;
 use crate::x86::registers::{INTEGERS, SAVED, UNDEFINED};
 use crate::x86::site::Site;
@@ -16,6 +15,8 @@ use phial_ir::{EntityRef, Function, Value};
 use phial_passes::{access_size, narrow};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::cell::RefCell;
 
 /// How many calls deep a pointer is followed.
 const MAX_DEPTH: usize = 4;
@@ -77,20 +78,27 @@ pub(super) struct Follower<'a> {
     lifted: &'a Lifted,
     spans: &'a Spans,
     uses: Groups<(Value, u32)>,
+    /// Each function and parameter whose unknown span has ended a search.
+    awaited: RefCell<Vec<(usize, usize)>>,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(program: &'a Program<'a>, lifted: &'a Lifted, spans: &'a Spans) -> Follower<'a> {
-        let (f, mut uses) = (&lifted.f, Vec::new());
-        for user in f.blocks().flat_map(|block| f.values(block)) {
-            let args = f
-                .args(user)
-                .iter()
-                .zip(0..)
-                .filter(|(arg, _)| ![UNDEFINED, SAVED].contains(&arg.index()));
-            uses.extend(args.map(|(arg, operand)| (arg.as_u32(), (user, operand))));
+        let (f, mut uses) = (&lifted.f, Vec::with_capacity(2 * lifted.f.value_count()));
+        f.all_values().for_each(|user| {
+            for (arg, operand) in f.args(user).iter().zip(0..) {
+                if !matches!(arg.index(), UNDEFINED | SAVED) {
+                    uses.push((arg.as_u32(), (user, operand)));
+                }
+            }
+        });
+        Follower {
+            program,
+            lifted,
+            spans,
+            uses: Groups::new(f.value_count(), &uses),
+            awaited: RefCell::default(),
         }
-        Follower { program, lifted, spans, uses: Groups::new(f.value_count(), &uses) }
     }
 
     /// What comes of `uses` of a pointer, unless it may go anywhere.
@@ -115,7 +123,7 @@ impl<'a> Follower<'a> {
                     .map(|step| step as i64)
                     .filter(|step| step.unsigned_abs() < 1 << 24)
             };
-            let mut next = Vec::new();
+            let mut next = SmallVec::<[_; 2]>::new();
             match narrow(f[user].op) {
                 Copy | Phi | Select => next.push((user, at)),
                 I32Or if f.args(user)[0] == f.args(user)[1] => next.push((user, at)),
@@ -184,10 +192,11 @@ impl<'a> Follower<'a> {
 
     /// What a callee does with one of its operands.
     fn lent(&self, call: Value, operand: usize) -> Option<Span> {
-        if let Some(Callee::Local(address)) =
-            Site::of(&self.lifted.f, call).map(|site| self.lifted.sites[site].callee)
-        {
-            return *self.spans[self.program.index(address)].get(operand)?;
+        let site = Site::of(&self.lifted.f, call).map(|site| &self.lifted.sites[site]);
+        if let Some(callee) = site.and_then(Site::function) {
+            let span = *self.spans[callee].get(operand)?;
+            self.awaited.borrow_mut().extend(span.is_none().then_some((callee, operand)));
+            return span;
         }
         let bounds = match self.lifted.reach(self.program, call, operand) {
             Reach::Anywhere => return None,
@@ -201,26 +210,23 @@ impl<'a> Follower<'a> {
 /// Starts from knowing nothing, and goes one call deeper in each round.
 pub(super) fn spans(program: &Program<'_>, functions: &[Result<Lifted, Refusal>]) -> Spans {
     let mut spans: Spans = vec![[None; INTEGERS.end]; functions.len()];
-    let mut is_new = vec![true; functions.len()];
+    let mut awaited = vec![Vec::new(); functions.len()];
     for round in 0..MAX_DEPTH {
-        let learn = |(index, lifted): (usize, &Result<Lifted, Refusal>)| {
-            let calls_new = |site: &Site| matches!(site.callee, Callee::Local(address) if is_new[program.index(address)]);
-            match lifted {
-                Ok(lifted)
-                    if lifted.named.is_none()
-                        && (round == 0
-                            || spans[index].contains(&None)
-                                && lifted.sites.iter().any(calls_new)) =>
-                {
+        let learn = |(index, awaited): (usize, &mut Vec<(usize, usize)>)| {
+            let is_due =
+                round == 0 || awaited.iter().any(|&(callee, slot)| spans[callee][slot].is_some());
+            match &functions[index] {
+                Ok(lifted) if is_due && lifted.named.is_none() => {
                     let follower = Follower::new(program, lifted, &spans);
-                    std::array::from_fn(|slot| follower.span(follower.uses.get(slot as u32)))
+                    let found =
+                        std::array::from_fn(|slot| follower.span(follower.uses.get(slot as u32)));
+                    *awaited = follower.awaited.take();
+                    found
                 }
                 _ => spans[index],
             }
         };
-        let learnt: Spans = functions.par_iter().enumerate().map(learn).collect();
-        is_new = learnt.iter().zip(&spans).map(|(new, old)| new != old).collect();
-        spans = learnt;
+        spans = awaited.par_iter_mut().enumerate().map(learn).collect();
     }
     spans
 }

@@ -5,7 +5,7 @@
 //! proved. Saved registers and outgoing arguments are no locals.
 
 use super::reach::{Follower, Span, Spans};
-use super::{FARTHEST, Lifted, Reach, Spot, Survey, allocation, is_store, slot};
+use super::{Escape, FARTHEST, Lifted, Reach, Spot, Survey, allocation, is_store, slot};
 use crate::unit::Area;
 use crate::x86::Refusal;
 use crate::x86::emit::{self, Edit, Editor, Emit};
@@ -39,16 +39,9 @@ pub(super) fn promote(
     lifted: &mut Lifted,
     spans: &Spans,
 ) -> Result<(), Refusal> {
-    let sites = &lifted.sites;
-    emit::rewrite(&mut lifted.f, |e, call| {
-        if let Some(words) = Site::of(e.f, call).map(|site| sites[site].words).filter(|&n| n > 0) {
-            let mut args = e.f.args(call).to_vec();
-            let bottom = args[STACK_POINTER];
-            args.extend((0..words as u64).map(|word| e.with(Op::I64Load, 8 * word, &[bottom])));
-            e.f.replace(call, e.f[call], &args);
-        }
-        Edit::Keep
-    });
+    if lifted.sites.iter().any(|site| site.words > 0) {
+        lifted.load_arguments();
+    }
     let survey = lifted.survey(program)?;
     let locals = lifted.locals(&survey);
     let reached = lifted.reached(program, spans, &survey, &locals);
@@ -150,13 +143,27 @@ pub(super) fn promote(
     }
     emit::run(&mut lifted.f, &["dce"]);
     crate::x86::narrow::mask_flags(&mut lifted.f);
-    lifted.f.compact_values();
-    // A copy is no larger than its contents, and every function waits in memory for the others.
-    lifted.f = lifted.f.clone();
+    lifted.shrink();
     Ok(())
 }
 
 impl Lifted {
+    /// Makes operands of the words that each call passes on the stack.
+    fn load_arguments(&mut self) {
+        let sites = &self.sites;
+        emit::rewrite(&mut self.f, |e, call| {
+            if let Some(words) =
+                Site::of(e.f, call).map(|site| sites[site].words).filter(|&n| n > 0)
+            {
+                let mut args = e.f.args(call).to_vec();
+                let bottom = args[STACK_POINTER];
+                args.extend((0..words as u64).map(|word| e.with(Op::I64Load, 8 * word, &[bottom])));
+                e.f.replace(call, e.f[call], &args);
+            }
+            Edit::Keep
+        });
+    }
+
     /// The bytes that each escape may reach, or nothing if its pointer is never used.
     fn reached(
         &self,
@@ -171,7 +178,7 @@ impl Lifted {
         let follower = Follower::new(program, self, spans);
         let spans: Vec<_> =
             survey.escapes.iter().map(|e| follower.span(&[(e.user, e.operand as u32)])).collect();
-        let bytes = |escape: &super::Escape, span: Option<Span>| {
+        let bytes = |escape: &Escape, span: Option<Span>| {
             let Some(span) = span else { return Some(locals.clone()) };
             let (low, high) = span.bounds?;
             let (start, end) = (escape.offset + low, escape.offset + high.max(low + 1));
@@ -209,7 +216,7 @@ impl Lifted {
             Some(bottom) if bottom < -FARTHEST => self.floor,
             Some(bottom) => {
                 // A constant `alloca` lies below the calls that come before it.
-                let is_lower = |e: &super::Escape| {
+                let is_lower = |e: &Escape| {
                     (self.floor..bottom).contains(&e.offset) && e.reach == Reach::Anywhere
                 };
                 let lower = survey.escapes.iter().filter(|e| is_lower(e)).map(|e| e.offset).min();

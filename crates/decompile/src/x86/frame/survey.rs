@@ -7,7 +7,7 @@ use crate::x86::helpers::HELPERS;
 use crate::x86::program::Program;
 use crate::x86::registers::{RESULTS, STACK_POINTER};
 use crate::x86::site::Site;
-use phial_ir::{EntityRef, Op, Table, Value};
+use phial_ir::{EntityRef, Op, Table, Type, Value};
 use phial_passes::access_size;
 use std::ops::Range;
 
@@ -95,18 +95,25 @@ impl Lifted {
     /// What each value is, and the alignment that the frame is given.
     pub(super) fn spots(&self, order: &[Value]) -> (Table<Value, Spot>, i64) {
         let f = &self.f;
-        let (mut spots, mut align, mut changed) = (f.value_table(Spot::Unseen), 16, true);
-        while std::mem::take(&mut changed) {
+        let (mut spots, mut align) = (f.value_table(Spot::Unseen), 16);
+        let is_open = |spots: &Table<Value, Spot>, value: Value| {
+            let is_settled = || [Spot::Elsewhere, Spot::At(value, 0)].contains(&spots[value]);
+            f[value].ty == Type::I64 && !(f[value].op == Op::Phi && is_settled())
+        };
+        loop {
             for &value in order {
-                let is_settled = f[value].op == Op::Phi
-                    && [Spot::Elsewhere, Spot::At(value, 0)].contains(&spots[value]);
-                if f[value].ty == phial_ir::Type::I64 && !is_settled {
-                    let spot = self.spot(&spots, value, &mut align);
-                    changed |= std::mem::replace(&mut spots[value], spot) != spot;
+                if is_open(&spots, value) {
+                    spots[value] = self.spot(&spots, value, &mut align);
                 }
             }
+            // Only a phi can come before its operands.
+            let mut phis = f.blocks().flat_map(|block| &f[block].phis);
+            if phis.all(|&phi| {
+                !is_open(&spots, phi) || self.spot(&spots, phi, &mut align) == spots[phi]
+            }) {
+                return (spots, align);
+            }
         }
-        (spots, align)
     }
 
     pub(super) fn survey(&self, program: &Program<'_>) -> Result<Survey, Refusal> {
@@ -203,7 +210,7 @@ impl Lifted {
         let moves =
             ["memcpy", "memmove", "memset", "__builtin_memset", "copy_bytes"].contains(&name);
         let size = f.args(user).get(2).and_then(|&size| f.number(origin(f, size)));
-        let prototype = site.and_then(|site| program.map.prototype(site.callee));
+        let prototype = site.and_then(|site| site.prototype);
         match size.filter(|&size| moves && size < FARTHEST as u64) {
             Some(size) => Reach::Bytes(size as i64, operand == 0),
             None if site.is_none() && f[user].effects.is_observable()

@@ -3,12 +3,14 @@
 //! Where the four stores of `va_start` stand plainly together, they become that again. Otherwise the
 //! function starts a list of its own, and fetches the registers and the stack from there.
 
-use super::{Lifted, Spot, Survey, is_store, positions, slot};
+use super::{Escape, Lifted, Spot, Survey, is_store, slot};
 use crate::unit::Area;
 use crate::x86::Refusal;
 use crate::x86::emit::{self, Edit, Editor, Emit, origin};
+use crate::x86::lift::WAS_READ;
 use crate::x86::program::Program;
 use crate::x86::registers::*;
+use crate::x86::site::Site;
 use phial_ir::{Block, EntityRef, Inst, Op, Type, Value};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
@@ -47,7 +49,7 @@ fn saved_at(slot: usize) -> i64 {
 /// Rewrites the function if it is variadic, and says whether it is.
 pub(super) fn recognize(lifted: &mut Lifted, survey: &Survey, counts_vectors: bool) -> bool {
     let f = &lifted.f;
-    let is_stored = |e: &&super::Escape| f[e.user].op == Op::I64Store;
+    let is_stored = |e: &&Escape| f[e.user].op == Op::I64Store;
     if !survey.escapes.iter().any(|escape| escape.offset >= 0) {
         return false;
     }
@@ -137,7 +139,7 @@ fn plain_starts(
     base: i64,
     saves: &FxHashSet<Value>,
 ) -> Option<Vec<(Vec<Value>, i64)>> {
-    let (f, named, positions) = (&lifted.f, lifted.named?, positions(&lifted.f));
+    let (f, named, homes) = (&lifted.f, lifted.named?, lifted.f.homes());
     let saved: Vec<_> =
         survey.accesses.iter().filter(|a| saves.contains(&a.0)).map(|a| a.1.clone()).collect();
     let touches = |bytes: &Range<i64>| {
@@ -153,9 +155,7 @@ fn plain_starts(
         // The registers may also hold the two addresses at a call that does not take them.
         let Some((last, list)) = list else { continue };
         let is_near = |access: &&(Value, Range<i64>)| {
-            positions[access.0].0 == positions[last].0
-                && access.1.start < list + 24
-                && list < access.1.end
+            homes[access.0] == homes[last] && access.1.start < list + 24 && list < access.1.end
         };
         let fills = |(access, bytes): &&(Value, Range<i64>)| {
             let value = f.args(*access).get(1).map(|&value| origin(f, value));
@@ -180,12 +180,11 @@ fn plain_starts(
             run[run.len() - 1].1.start - list,
         ));
     }
-    let is_spent = |escape: &super::Escape| {
+    let is_spent = |escape: &Escape| {
         starts.iter().any(|start| start.0.contains(&escape.user)) || lifted.is_leftover(escape)
     };
-    let is_ours = |e: &&super::Escape| {
-        e.offset >= 0 || e.offset == base || touches(&(e.offset..e.offset + 1))
-    };
+    let is_ours =
+        |e: &&Escape| e.offset >= 0 || e.offset == base || touches(&(e.offset..e.offset + 1));
     // A register that is saved and also used is an argument that the compiler fetched early.
     let mut users =
         f.blocks().flat_map(|block| &f[block].insts).filter(|&user| !saves.contains(user));
@@ -208,8 +207,8 @@ fn plain_starts(
 
 impl Lifted {
     /// Whether an address is only what a register still holds at a call.
-    fn is_leftover(&self, escape: &super::Escape) -> bool {
-        crate::x86::site::Site::of(&self.f, escape.user)
+    fn is_leftover(&self, escape: &Escape) -> bool {
+        Site::of(&self.f, escape.user)
             .is_some_and(|site| self.sites[site].kind(escape.operand).is_none())
     }
 }
@@ -296,14 +295,8 @@ fn imitate(
         for escape in survey.escapes.iter().filter(|escape| escape.offset == base) {
             lifted.f.args_mut(escape.user)[escape.operand] = registers;
         }
-        emit::rewrite(
-            &mut lifted.f,
-            |_, v| if saves.contains(&v) { Edit::Remove } else { Edit::Keep },
-        );
+        emit::remove(&mut lifted.f, saves);
     }
     // No instruction fetched these, so they are no sign of a result.
-    fetched
-        .into_iter()
-        .flatten()
-        .for_each(|value| lifted.f.origins[value] = crate::x86::lift::WAS_READ);
+    fetched.into_iter().flatten().for_each(|value| lifted.f.origins[value] = WAS_READ);
 }

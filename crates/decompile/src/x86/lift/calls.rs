@@ -4,7 +4,8 @@ use super::{Lifter, Outcome};
 use crate::x86::emit::{Emit, origin};
 use crate::x86::flow::Callee;
 use crate::x86::helpers::{self, HELPERS};
-use crate::x86::libc::{self, Rest};
+use crate::x86::libc;
+use crate::x86::program::Program;
 use crate::x86::registers::*;
 use crate::x86::site::Site;
 use phial_ir::analysis::lanes;
@@ -16,7 +17,7 @@ pub(in crate::x86) const KEPT_AREA: u32 = 0;
 /// A call to a helper, whose operands are converted to the types that it takes.
 pub(in crate::x86) fn call_helper(
     to: &mut impl Emit,
-    program: &crate::x86::program::Program<'_>,
+    program: &Program<'_>,
     name: &str,
     args: &[Value],
 ) -> Value {
@@ -61,8 +62,7 @@ impl Lifter<'_> {
     }
 
     pub(super) fn call(&mut self, callee: Callee, is_tail: bool) -> Outcome {
-        let map = self.program.map;
-        let (name, prototype) = (map.import_name(callee), map.prototype(callee));
+        let name = self.program.map.import_name(callee);
         if let Some(signatures) = self.listing {
             return self.call_in_listing(callee, signatures(Some(self.inst.ip())));
         }
@@ -75,11 +75,10 @@ impl Lifter<'_> {
             self.clobber(CALLER_SAVED, &[(RAX, address)]);
             return Ok(());
         }
-        let mut site = Site::new(self.inst.ip(), callee, is_tail);
-        site.typed = prototype.map(|p| Site::assign(&p.params)).unwrap_or_default();
-        site.is_exact = prototype.is_some_and(|prototype| prototype.rest == Rest::Nothing);
+        let mut site = Site::new(self.program, self.inst.ip(), callee, is_tail);
+        let prototype = site.prototype;
 
-        let mut args = vec![self.marker(UNDEFINED); STACK];
+        let mut args = [self.marker(UNDEFINED); STACK];
         for (slot, &register) in ARGUMENTS.iter().enumerate() {
             if !site.is_exact || site.typed.iter().any(|typed| typed.0 == slot) {
                 args[slot] = self.peek(register);
@@ -101,11 +100,9 @@ impl Lifter<'_> {
 
         let imm = Inst::pair(0, self.sites.len() as u32);
         let call = self.inst(Inst::new(Op::Call, Type::of_results(&[Type::I64; 5]), imm), &args);
+        let clobbered =
+            site.function().map_or(CALLER_SAVED, |callee| self.program.clobbers[callee]);
         self.sites.push(site);
-        let clobbered = match callee {
-            Callee::Local(address) => self.program.clobbers[self.program.index(address)],
-            _ => CALLER_SAVED,
-        };
         let mut results = Vec::new();
         for (position, &register) in RESULTS.iter().enumerate() {
             let is_given = prototype.is_none_or(|prototype| {
@@ -130,10 +127,12 @@ impl Lifter<'_> {
 
     fn clobber(&mut self, registers: u64, results: &[(usize, Value)]) {
         let undefined = self.marker(UNDEFINED);
-        for register in lanes(registers) {
+        let given = results.iter().fold(0, |all, result| all | 1 << result.0);
+        for register in lanes(registers & !(self.unread | self.undefined) | given) {
             let result = results.iter().find(|result| result.0 == register);
             self.set(register, result.map_or(undefined, |result| result.1));
         }
+        self.undefined |= registers & !given;
     }
 
     /// Stores the registers that `longjmp` would restore, since C promises that for no variable.

@@ -53,7 +53,7 @@ impl Lifter<'_> {
                 ));
             }
             if known.is_none() {
-                pending.extend(step.next.iter().map(|&next| (self.flow.position(next), after)));
+                pending.extend(self.flow.successors(index).map(|next| (next, after)));
             }
         }
         let registers = [(); 8].map(|()| self.b.variable(Type::V128));

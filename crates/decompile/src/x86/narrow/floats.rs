@@ -6,6 +6,7 @@
 use super::retype_phis;
 use crate::x86::emit::{self, Edit, Editor, Emit, in_order};
 use phial_ir::Op::{self, *};
+use phial_ir::analysis::Forest;
 use phial_ir::{EntityRef, Function, Type, Value};
 use phial_passes::narrow;
 
@@ -60,24 +61,15 @@ fn choose_by_mask(e: &mut Editor<'_>, value: Value) -> Option<Value> {
     Some(e.select(condition, then, otherwise))
 }
 
-fn root(parents: &mut [usize], mut member: usize) -> usize {
-    while parents[member] != member {
-        parents[member] = parents[parents[member]];
-        member = parents[member];
-    }
-    member
-}
-
 /// Says whether the function has floats at all.
 pub(super) fn run(f: &mut Function) -> bool {
     let is_float = |value: Value| matches!(f[value].ty, Type::F32 | Type::F64);
-    if !f.blocks().any(|block| f.values(block).any(is_float)) {
+    if !f.all_values().any(is_float) {
         return false;
     }
     emit::rewrite(f, |e, value| choose_by_mask(e, value).map_or(Edit::Keep, Edit::Replace));
     emit::run(f, &["dce"]);
-    let (mut parents, mut votes): (Vec<_>, Vec<_>) =
-        (0..f.value_count()).map(|v| (v, (0, 0))).unzip();
+    let (mut webs, mut votes) = (Forest::new(f.value_count()), vec![(0, 0); f.value_count()]);
     for user in in_order(f) {
         let (op, args) = (f[user].op, f.args(user));
         let joined = match op {
@@ -97,17 +89,16 @@ pub(super) fn run(f: &mut Function) -> bool {
             }
         };
         for arg in joined.iter().filter(|&&arg| f.number(arg).is_none()) {
-            let (a, b) = (root(&mut parents, user.index()), root(&mut parents, arg.index()));
-            parents[a] = b;
+            webs.union(user.as_u32(), arg.as_u32());
         }
     }
+    let webs = webs.into_roots();
     for member in 0..votes.len() {
-        let (web, (floats, integers)) =
-            (root(&mut parents, member), std::mem::take(&mut votes[member]));
+        let (web, (floats, integers)) = (webs[member] as usize, std::mem::take(&mut votes[member]));
         votes[web] = (votes[web].0 + floats, votes[web].1 + integers);
     }
-    let mut chosen = |member: usize| {
-        let (floats, integers) = votes[root(&mut parents, member)];
+    let chosen = |member: usize| {
+        let (floats, integers) = votes[webs[member] as usize];
         let ty = f[Value::new(member)].ty;
         (floats > 0 && floats >= integers && ty.is_int()).then_some(if ty == Type::I32 {
             Type::F32
@@ -115,7 +106,7 @@ pub(super) fn run(f: &mut Function) -> bool {
             Type::F64
         })
     };
-    let types: Vec<Option<Type>> = (0..f.value_count()).map(&mut chosen).collect();
+    let types: Vec<Option<Type>> = (0..f.value_count()).map(chosen).collect();
     let ty = |value: Value| types.get(value.index()).copied().flatten();
     retype_phis(f, ty);
     emit::rewrite(f, |e, value| {

@@ -1,6 +1,6 @@
 //! Gives each function, call and return the operands and types of its signature.
 
-use super::shapes::{FIRST_FLOAT, HIGH_RESULT, Shapes};
+use super::shapes::Shapes;
 use crate::unit::{Body, Kind};
 use crate::x86::emit::{self, Edit, Editor, Emit, operand_of, origin};
 use crate::x86::flow::Callee;
@@ -26,10 +26,10 @@ impl Shapes<'_> {
         if (0..HIGH_RESULT).any(is_lost) && program.map.entries.main != Some(lifted.entry) {
             return Err(Refusal::new(lifted.entry, "its result may be in any of three registers"));
         }
-        let (calls, demand) = (self.of_calls(index, &lifted), self.usage.demand(index, &lifted));
-        for ((site, shape), wanted) in
-            lifted.sites.iter().zip(&calls).zip(super::results_by_site(&lifted, &demand))
-        {
+        let demand = self.usage.demand(index, &lifted);
+        let mut calls = Vec::with_capacity(lifted.sites.len());
+        for (site, wanted) in lifted.sites.iter().zip(super::results_by_site(&lifted, &demand)) {
+            let shape = calls.push_mut(self.of_call(site, wanted));
             let is_needed = |result: usize| {
                 wanted[result] != 0 && (site.used[result] || !site.used.contains(&true))
             };
@@ -51,11 +51,13 @@ impl Shapes<'_> {
         narrow::trim(&mut lifted.f, &demand);
         emit::run(&mut lifted.f, &["copy-prop"]);
         crate::x86::waits::add_barriers(program, &mut lifted.f);
-        let mut body = Body { areas: lifted.areas, ..Body::default() };
+        let mut body =
+            Body { areas: lifted.areas, sites: Vec::with_capacity(calls.len()), ..Body::default() };
         let (mut slots, mut given) = (Vec::new(), Vec::new());
         let high_param = HIGH_HALVES.start - FLOATS.start;
         emit::rewrite(&mut lifted.f, |e, value| {
-            let (inst, args) = (e.f[value], e.f.args(value).to_vec());
+            let inst = e.f[value];
+            let registers = |e: &Editor<'_>| e.f.args(value).to_vec();
             let found = |e: &mut Editor<'_>, list: &[(usize, Value)]| {
                 let found = list.iter().find(|item| item.0 == inst.imm as usize);
                 Edit::Replace(found.map_or_else(|| e.constant(Type::I64, 0), |item| item.1))
@@ -73,10 +75,10 @@ impl Shapes<'_> {
                 }
                 Op::Pick => found(e, &given),
                 Op::Return => {
-                    let mut results = pack(e, &own.results, &args, HIGH_RESULT - FIRST_FLOAT);
+                    let mut results = pack(e, &own.results, &registers(e), HIGH_RESULT - FLOAT);
                     // The other bytes were not kept, but a caller may know them to be zero.
-                    if node.results[0] == 0xff
-                        && own.results[0].0 == 0
+                    if node.results[INTEGER] == 0xff
+                        && own.results[0].0 == INTEGER
                         && self.usage.is_public(index)
                     {
                         results[0] = e.op_int(Op::I32And, results[0], 0xff);
@@ -98,12 +100,13 @@ impl Shapes<'_> {
                         &calls[inst.second_index() as usize],
                     );
                     body.sites.push(shape.signature());
+                    let args = registers(e);
                     let mut operands = pack(e, &shape.params, &args, high_param);
                     let types: Vec<Type> =
                         shape.results.iter().map(|result| result.1.ty()).collect();
                     let (op, imm) = match site.callee {
                         Callee::Unknown => (Op::CallIndirect, position.into()),
-                        callee => (Op::Call, Inst::pair(self.usage.node(callee) as u32, position)),
+                        _ => (Op::Call, Inst::pair(site.node as u32, position)),
                     };
                     operands.extend((op == Op::CallIndirect).then_some(args[TARGET]));
                     let call = e.inst(Inst::new(op, Type::of_results(&types), imm), &operands);
@@ -112,7 +115,7 @@ impl Shapes<'_> {
                         _ => e.inst(Inst::new(Op::Pick, ty, i as u64), &[call]),
                     };
                     let picks: Vec<Value> = types.iter().enumerate().map(pick).collect();
-                    given = unpack(e, &shape.results, &picks, HIGH_RESULT - FIRST_FLOAT);
+                    given = unpack(e, &shape.results, &picks, HIGH_RESULT - FLOAT);
                     Edit::Remove
                 }
                 _ => Edit::Keep,

@@ -9,10 +9,6 @@ use crate::x86::registers::*;
 use crate::x86::site::Site;
 use phial_ir::Type;
 
-/// The position in [`RESULTS`] of the first vector register, and of its high half.
-pub(super) const FIRST_FLOAT: usize = 2;
-pub(super) const HIGH_RESULT: usize = 4;
-
 /// A signature, with the slot of each parameter and the position of each result.
 #[derive(Clone, Default)]
 pub(in crate::x86) struct Shape {
@@ -63,15 +59,19 @@ fn parameters(read: &[u64], must_match: bool) -> Vec<(usize, Kind)> {
 
 /// The results that cover the bits `read`. Two that other code `must_match` each fill a register.
 fn results(mut read: Results, used: [bool; RESULTS.len()], must_match: bool) -> Vec<(usize, Kind)> {
-    if must_match && (read[1] | read[3] != 0 || read[0] != 0 && read[FIRST_FLOAT] != 0) {
+    if must_match
+        && (read[SECOND_INTEGER] | read[SECOND_FLOAT] != 0
+            || read[INTEGER] != 0 && read[FLOAT] != 0)
+    {
         let worth = |pair: &[usize; 2]| {
             pair.map(|r| 4 * u8::from(used[r]) + u8::from(read[r] != 0)).iter().sum::<u8>()
         };
-        let pair = [[2, 3], [0, 2], [0, 1]].into_iter().max_by_key(worth).unwrap_or_default();
+        let pairs = [[FLOAT, SECOND_FLOAT], [INTEGER, FLOAT], [INTEGER, SECOND_INTEGER]];
+        let pair = pairs.into_iter().max_by_key(worth).unwrap_or_default();
         read = std::array::from_fn(|result| if pair.contains(&result) { u64::MAX } else { 0 });
     }
-    let high = |result: usize| if result == FIRST_FLOAT { read[HIGH_RESULT] } else { 0 };
-    let kind = |r: usize| if r < FIRST_FLOAT { integer(read[r]) } else { float(read[r], high(r)) };
+    let high = |result: usize| if result == FLOAT { read[HIGH_RESULT] } else { 0 };
+    let kind = |r: usize| if r < FLOAT { integer(read[r]) } else { float(read[r], high(r)) };
     (0..HIGH_RESULT).filter(|&r| read[r] | high(r) != 0).map(|r| (r, kind(r))).collect()
 }
 
@@ -93,10 +93,8 @@ impl<'a> Shapes<'a> {
         let mut passed = vec![Vec::new(); usage.nodes.len()];
         let mut is_variadic = vec![false; usage.nodes.len()];
         for site in functions.iter().flatten().flat_map(|lifted| &lifted.sites) {
-            let callee = usage.node(site.callee);
-            if usage.is_lifted.get(callee) != Some(&true)
-                && usage.program.map.prototype(site.callee).is_none()
-            {
+            let callee = site.node;
+            if usage.is_lifted.get(callee) != Some(&true) && site.prototype.is_none() {
                 let read = usage.arguments(site);
                 is_variadic[callee] |=
                     site.counts_vectors || !passed[callee].is_empty() && passed[callee] != read;
@@ -120,7 +118,7 @@ impl<'a> Shapes<'a> {
                 region.and_then(|region| usage.program.map.prototype(Callee::Import(region)))
             {
                 let Signature { params, results, variadic, never_returns } = prototype.signature();
-                let place = |kind: Kind| (if kind.ty().is_int() { 0 } else { FIRST_FLOAT }, kind);
+                let place = |kind: Kind| (if kind.ty().is_int() { INTEGER } else { FLOAT }, kind);
                 return Shape {
                     params: Site::assign(&params),
                     results: results.into_iter().map(place).collect(),
@@ -161,7 +159,7 @@ impl<'a> Shapes<'a> {
     }
 
     pub fn has_indirect_calls(&self) -> bool {
-        self.is_called(self.usage.node(Callee::Unknown))
+        self.is_called(self.usage.pointer())
     }
 
     /// Whether the address of function `index` is taken.
@@ -175,7 +173,8 @@ impl<'a> Shapes<'a> {
         lifted.sites.iter().zip(wanted).map(|(site, wanted)| self.of_call(site, wanted)).collect()
     }
 
-    fn of_call(&self, site: &Site, wanted: Results) -> Shape {
+    /// What a call passes and gets, if these bits of its results are `wanted`.
+    pub(super) fn of_call(&self, site: &Site, wanted: Results) -> Shape {
         let passed = || parameters(&self.usage.arguments(site), true);
         if site.callee == Callee::Unknown {
             let params = passed();
@@ -189,7 +188,7 @@ impl<'a> Shapes<'a> {
                 never_returns: false,
             };
         }
-        let mut shape = self.shapes[self.usage.node(site.callee)].clone();
+        let mut shape = self.shapes[site.node].clone();
         if shape.variadic.is_some() {
             let more = if site.is_exact { site.typed.clone() } else { passed() };
             let named = shape.params.clone();
