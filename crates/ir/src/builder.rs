@@ -24,18 +24,32 @@ pub struct Builder {
 impl Builder {
     /// Starts a function at its entry block.
     pub fn new(params: &[Type], results: &[Type]) -> Builder {
+        Builder::with_room(params, results, 0, 0, 0)
+    }
+
+    /// As [`Builder::new`], with room for about this many instructions, blocks and variables.
+    pub fn with_room(
+        params: &[Type],
+        results: &[Type],
+        insts: usize,
+        blocks: usize,
+        vars: usize,
+    ) -> Builder {
         let mut func = Function::default();
+        func.reserve(insts, blocks);
+        func.vars.reserve(vars);
         (func.params, func.results) = (params.to_vec(), results.to_vec());
         let current = func.add_block();
         let mut builder = Builder {
             func,
-            order: vec![current],
+            order: Vec::with_capacity(blocks),
             current,
             region: None,
             origin: 0,
             forward_variables: false,
-            known: Table::default(),
+            known: Vec::with_capacity(vars).into(),
         };
+        builder.order.push(current);
         for (index, &ty) in params.iter().enumerate() {
             builder.inst(Inst::new(Op::Param, ty, index as u64), &[]);
         }
@@ -62,12 +76,14 @@ impl Builder {
     }
 
     /// Declares a variable, which starts at zero.
+    #[inline]
     pub fn variable(&mut self, ty: Type) -> Var {
         self.known.push(None);
         self.func.vars.push(ty)
     }
 
     /// Makes a block that can be branched to now and started later.
+    #[inline]
     pub fn block(&mut self) -> Block {
         self.func.add_block()
     }
@@ -78,6 +94,7 @@ impl Builder {
     }
 
     /// Places `block` next in the layout and continues there.
+    #[inline]
     pub fn start(&mut self, block: Block) {
         self.func[block].region = self.region.into();
         self.order.push(block);
@@ -85,7 +102,7 @@ impl Builder {
     }
 
     /// Appends an instruction.
-    #[inline]
+    #[inline(always)]
     pub fn inst(&mut self, inst: Inst, args: &[Value]) -> Value {
         let value = self.func.make(inst, args);
         self.append(value)
@@ -97,9 +114,14 @@ impl Builder {
         self.append(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, value: Value) -> Value {
-        self.func[self.current].insts.push(value);
+        let insts = &mut self.func[self.current].insts;
+        if insts.len() == insts.capacity() {
+            // Few blocks outgrow their room twice.
+            insts.reserve(3 * insts.len());
+        }
+        insts.push(value);
         if self.origin != 0 {
             self.func.origins[value] = self.origin;
         }
@@ -122,7 +144,7 @@ impl Builder {
     }
 
     /// Reads a variable.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, var: Var) -> Value {
         if let Some((block, value)) = self.known[var]
             && block == self.current
@@ -138,7 +160,7 @@ impl Builder {
     }
 
     /// Writes a variable.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, var: Var, value: Value) {
         if self.func[value].var.is_none() {
             self.func[value].var = var.into();
@@ -148,7 +170,7 @@ impl Builder {
     }
 
     /// Ends the current block with any terminator.
-    #[inline]
+    #[inline(always)]
     pub fn terminate(&mut self, inst: Inst, args: &[Value], successors: &[Block]) {
         self.inst(inst, args);
         for &successor in successors {

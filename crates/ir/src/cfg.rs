@@ -3,6 +3,9 @@
 
 use crate::{Block, BlockData, Edge, EntityRef, Function, Inst, Op, PackedOption, Value};
 
+/// Room for this many more blocks is not worth giving back.
+const SPARE_BLOCKS: usize = 1024;
+
 impl Function {
     /// The edges into a block.
     #[inline]
@@ -39,7 +42,7 @@ impl Function {
     }
 
     /// Adds a last successor to `from`, with one operand for each phi of `to`.
-    #[inline]
+    #[inline(always)]
     pub fn add_edge(&mut self, from: Block, to: Block, phi_args: &[Value]) {
         let index = self[from].succs.len();
         let edge = self.attach(from, index, to, phi_args);
@@ -115,22 +118,24 @@ impl Function {
         for block in self.blocks().filter(|&block| renamed[block].is_none()) {
             self.remove_successors(block);
         }
-        // The blocks are swapped into place, since a second array of them costs more in page faults.
-        let mut blocks = Vec::from(std::mem::take(&mut self.blocks));
-        let (mut sources, mut targets) = (order.to_vec(), renamed.clone());
-        for position in 0..order.len() {
-            let (source, displaced) = (sources[position], targets[Block::new(position)]);
-            blocks.swap(position, source.index());
-            targets[source] = displaced;
-            if let Some(displaced) = displaced.expand() {
-                sources[displaced.index()] = source;
-            }
-            let data = &mut blocks[position];
+        for &block in order {
+            let data = &mut self[block];
             data.preds.iter_mut().for_each(|edge| edge.block = renamed[edge.block].unwrap());
             data.succs.iter_mut().for_each(|edge| edge.block = renamed[edge.block].unwrap());
         }
+        // The blocks are swapped into place, since a second array of them costs more in page faults.
+        let mut blocks = Vec::from(std::mem::take(&mut self.blocks));
+        let mut targets = renamed.clone();
+        for position in (0..blocks.len()).map(Block::new) {
+            while let Some(target) = targets[position].expand().filter(|&it| it != position) {
+                blocks.swap(position.index(), target.index());
+                targets.swap(position.index(), target.index());
+            }
+        }
         blocks.truncate(order.len());
-        blocks.shrink_to(2 * order.len());
+        if blocks.capacity() > 2 * order.len() + SPARE_BLOCKS {
+            blocks.shrink_to(2 * order.len());
+        }
         self.blocks = blocks.into();
         for clause in self.regions.values_mut().flat_map(|region| &mut region.clauses) {
             clause.pad = clause.pad.expand().and_then(|pad| renamed[pad].expand()).into();
@@ -139,14 +144,19 @@ impl Function {
 
     /// Which blocks the entry can reach.
     pub fn reachable_blocks(&self) -> crate::Table<Block, bool> {
-        let mut reached = self.block_table(false);
-        let mut stack = vec![Block::ENTRY];
+        let (mut reached, mut behind) = (self.block_table(false), Vec::new());
         reached[Block::ENTRY] = true;
-        while let Some(block) = stack.pop() {
-            for edge in self.succs(block) {
-                if !std::mem::replace(&mut reached[edge.block], true) {
-                    stack.push(edge.block);
+        // One sweep finds all that forward edges lead to, which is usually everything.
+        for position in self.blocks() {
+            let mut next = reached[position].then_some(position);
+            while let Some(block) = next {
+                for edge in self.succs(block) {
+                    let was_reached = std::mem::replace(&mut reached[edge.block], true);
+                    if !was_reached & (edge.block < position) {
+                        behind.push(edge.block);
+                    }
                 }
+                next = behind.pop();
             }
         }
         reached
@@ -164,14 +174,16 @@ impl Function {
     }
 
     /// Records an edge at its target, and returns the source's view of it.
-    #[inline]
+    #[inline(always)]
     fn attach(&mut self, from: Block, index: usize, to: Block, phi_args: &[Value]) -> Edge {
         debug_assert_eq!(phi_args.len(), self[to].phis.len());
         for (i, &arg) in phi_args.iter().enumerate() {
             self.push_phi_arg(self[to].phis[i], arg);
         }
-        self[to].preds.push(Edge { block: from, index: index as u32 });
-        Edge { block: to, index: self[to].preds.len() as u32 - 1 }
+        let preds = &mut self[to].preds;
+        let edge = Edge { block: to, index: preds.len() as u32 };
+        preds.push(Edge { block: from, index: index as u32 });
+        edge
     }
 
     /// Forgets a successor edge at its target.

@@ -1,4 +1,4 @@
-//! A function: its instructions, operands and blocks.
+//! A function: its instructions and blocks.
 
 use crate::{Block, Inst, Op, PackedOption, Region, RegionData, Table, Type, Value, Var};
 use cranelift_entity::{Keys, PrimaryMap, SecondaryMap};
@@ -53,8 +53,9 @@ pub struct Function {
     /// For a variable that was made to hold SSA values, the one whose name it takes.
     pub namesakes: SecondaryMap<Var, PackedOption<Value>>,
     pub(crate) blocks: PrimaryMap<Block, BlockData>,
-    insts: PrimaryMap<Value, Inst>,
-    operands: Vec<Value>,
+    pub(crate) insts: PrimaryMap<Value, Inst>,
+    /// The operands that do not fit in their instructions.
+    pub(crate) pool: Vec<Value>,
 }
 
 impl Function {
@@ -89,7 +90,7 @@ impl Function {
     /// Makes room for about this many more instructions and blocks.
     pub fn reserve(&mut self, insts: usize, blocks: usize) {
         self.insts.reserve(insts);
-        self.operands.reserve(insts + insts / 2);
+        self.pool.reserve(insts / 2);
         self.blocks.reserve(blocks);
     }
 
@@ -114,45 +115,10 @@ impl Function {
         homes
     }
 
-    /// How many operands name each value.
-    pub fn use_counts(&self) -> Table<Value, u32> {
-        let mut counts = self.value_table(0);
-        for block in self.blocks() {
-            self.values(block).for_each(|v| self.args(v).iter().for_each(|&arg| counts[arg] += 1));
-        }
-        counts
-    }
-
     /// The last instruction of a block.
     #[inline]
     pub fn terminator(&self, block: Block) -> Value {
         *self[block].insts.last().expect("a block ends with a terminator")
-    }
-
-    /// The operands of an instruction.
-    #[inline]
-    pub fn args(&self, value: Value) -> &[Value] {
-        let inst = &self.insts[value];
-        &self.operands[inst.first_arg as usize..][..inst.arg_count as usize]
-    }
-
-    /// The operands of an instruction, to change in place.
-    #[inline]
-    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
-        let inst = &self.insts[value];
-        &mut self.operands[inst.first_arg as usize..][..inst.arg_count as usize]
-    }
-
-    /// Makes an instruction that is in no block yet.
-    #[inline]
-    pub fn make(&mut self, mut inst: Inst, args: &[Value]) -> Value {
-        inst.first_arg = self.operands.len() as u32;
-        inst.arg_count = args.len() as u32;
-        // Operand lists are too short for a call to `memcpy` to pay.
-        for &arg in args {
-            self.operands.push(arg);
-        }
-        self.insts.push(inst)
     }
 
     /// Puts instructions as early in a block as they can go: after any parameters or incoming values.
@@ -196,118 +162,6 @@ impl Function {
         self.make(inst, &[])
     }
 
-    /// Adds a phi to a block. Every operand starts as the phi itself.
-    pub fn add_phi(&mut self, block: Block, ty: Type) -> Value {
-        let count = self[block].preds.len();
-        let phi = self.make(Inst::new(Op::Phi, ty, 0), &[]);
-        self.insts[phi].arg_count = count as u32;
-        self.operands.resize(self.operands.len() + count, phi);
-        self[block].phis.push(phi);
-        phi
-    }
-
-    /// Turns `value` into another instruction, keeping its place, its uses and its variable.
-    #[inline]
-    pub fn replace(&mut self, value: Value, mut inst: Inst, args: &[Value]) {
-        let old = self.insts[value];
-        (inst.var, inst.first_arg, inst.arg_count) = (old.var, old.first_arg, args.len() as u32);
-        if inst.arg_count > old.arg_count {
-            inst.first_arg = self.operands.len() as u32;
-            self.operands.resize(self.operands.len() + args.len(), value);
-        }
-        self.insts[value] = inst;
-        self.args_mut(value).copy_from_slice(args);
-    }
-
-    /// Appends an operand to a phi, whose immediate counts the spare room after its operands.
-    pub(crate) fn push_phi_arg(&mut self, phi: Value, arg: Value) {
-        let inst = &mut self.insts[phi];
-        let (first, count) = (inst.first_arg as usize, inst.arg_count as usize);
-        if inst.imm == 0 {
-            inst.first_arg = self.operands.len() as u32;
-            inst.imm = count as u64 + 1;
-            self.operands.extend_from_within(first..first + count);
-            self.operands.resize(self.operands.len() + count + 1, arg);
-        }
-        self.operands[inst.first_arg as usize + count] = arg;
-        inst.arg_count += 1;
-        inst.imm -= 1;
-    }
-
-    /// Removes one operand of a phi, moving the last into its place.
-    pub(crate) fn swap_remove_phi_arg(&mut self, phi: Value, index: usize) {
-        let args = self.args_mut(phi);
-        args[index] = args[args.len() - 1];
-        self.insts[phi].arg_count -= 1;
-        self.insts[phi].imm += 1;
-    }
-
-    /// Makes every use of `value` mean `target`. The caller takes `value` out of its block, and
-    /// calls [`Function::resolve_aliases`] before the pass ends.
-    #[inline]
-    pub fn alias(&mut self, value: Value, target: Value) {
-        let inst = &mut self.insts[value];
-        (inst.op, inst.imm, inst.arg_count) = (Op::Alias, u64::from(target.as_u32()), 0);
-    }
-
-    /// The value that `value` stands for, following aliases.
-    #[inline]
-    pub fn resolve(&mut self, value: Value) -> Value {
-        if self.insts[value].op == Op::Alias {
-            resolve_chain(&mut self.insts, value)
-        } else {
-            value
-        }
-    }
-
-    /// Makes the operands of one instruction name no alias.
-    #[inline]
-    pub fn resolve_args(&mut self, value: Value) {
-        let inst = &self.insts[value];
-        let args = &mut self.operands[inst.first_arg as usize..][..inst.arg_count as usize];
-        resolve_all(&mut self.insts, args);
-    }
-
-    /// Makes no operand name an alias.
-    pub fn resolve_aliases(&mut self) {
-        resolve_all(&mut self.insts, &mut self.operands);
-    }
-
-    /// Forgets the values that are in no block, and renumbers the rest in the same order, so that
-    /// tables of values are dense again. Gives the old number of each. No operand may be an alias.
-    pub fn compact_values(&mut self) -> Table<Value, Value> {
-        let mut renamed = self.value_table(PackedOption::<Value>::default());
-        for block in self.blocks() {
-            self.values(block).for_each(|value| renamed[value] = value.into());
-        }
-        let kept: Vec<Value> = self.insts.keys().filter(|&old| renamed[old].is_some()).collect();
-        for (new, &old) in self.insts.keys().zip(&kept) {
-            renamed[old] = new.into();
-        }
-        let rename = |old: Value| renamed[old].expect("an operand is in a block");
-        let mut operands = Vec::with_capacity(self.operands.capacity());
-        for (new, &old) in self.insts.keys().zip(&kept) {
-            let mut inst = Inst { first_arg: operands.len() as u32, ..self[old] };
-            operands.extend(self.args(old).iter().map(|&arg| rename(arg)));
-            if inst.op == Op::Phi {
-                // It has no spare room any more.
-                inst.imm = 0;
-            }
-            (self[new], self.origins[new]) = (inst, self.origins[old]);
-        }
-        let mut insts = Vec::from(std::mem::take(&mut self.insts));
-        insts.truncate(kept.len());
-        (self.insts, self.operands) = (insts.into(), operands);
-        self.origins.resize(kept.len());
-        for data in self.blocks.values_mut() {
-            data.phis.iter_mut().chain(&mut data.insts).for_each(|value| *value = rename(*value));
-        }
-        for namesake in self.namesakes.values_mut() {
-            *namesake = namesake.expand().and_then(|old| renamed[old].expand()).into();
-        }
-        kept.into()
-    }
-
     /// The bits of a value that is a constant number.
     #[inline]
     pub fn number(&self, value: Value) -> Option<u64> {
@@ -335,29 +189,6 @@ impl Function {
             _ => None,
         }
     }
-}
-
-#[inline]
-fn resolve_all(insts: &mut PrimaryMap<Value, Inst>, args: &mut [Value]) {
-    for arg in args {
-        if insts[*arg].op == Op::Alias {
-            *arg = resolve_chain(insts, *arg);
-        }
-    }
-}
-
-/// Follows aliases to their end, and shortens the chain so that long ones are walked once.
-fn resolve_chain(insts: &mut PrimaryMap<Value, Inst>, start: Value) -> Value {
-    let mut end = start;
-    while insts[end].op == Op::Alias {
-        end = Value::from_u32(insts[end].index());
-    }
-    let mut link = start;
-    while link != end {
-        let next = std::mem::replace(&mut insts[link].imm, u64::from(end.as_u32()));
-        link = Value::from_u32(next as u32);
-    }
-    end
 }
 
 macro_rules! index_by {

@@ -1,8 +1,8 @@
 //! One instruction.
 
-use crate::{Effects, Op, PackedOption, Type, Var};
+use crate::{Effects, Op, PackedOption, Type, Value, Var};
 
-/// An instruction. Its operands live in the function's pool: see [`Function::args`].
+/// An instruction. The function knows its operands: see [`Function::args`].
 ///
 /// [`Function::args`]: crate::Function::args
 #[derive(Clone, Copy, Debug)]
@@ -19,15 +19,18 @@ pub struct Inst {
     pub mem: MemArg,
     /// The source variable that first held this value: its name, and a hint for coalescing.
     pub var: PackedOption<Var>,
-    pub(crate) first_arg: u32,
-    pub(crate) arg_count: u32,
+    /// How many of `slots` hold operands, or [`Inst::POOLED`].
+    pub(crate) filled: u8,
+    /// Up to two operands, and then any valid value; or the start and the length of a list in the
+    /// function's pool.
+    pub(crate) slots: [Value; 2],
 }
 
 /// What a memory access holds besides its static offset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MemArg {
     /// The index of the memory.
-    pub memory: u16,
+    pub memory: u8,
     /// The log2 of the alignment that the access promises.
     pub align: u8,
     /// The vector lane, for the operators that have one.
@@ -35,6 +38,9 @@ pub struct MemArg {
 }
 
 impl Inst {
+    /// In place of a count: the operands are in the pool.
+    pub(crate) const POOLED: u8 = u8::MAX;
+
     /// An instruction with the operator's own effects.
     #[inline]
     pub fn new(op: Op, ty: Type, imm: u64) -> Inst {
@@ -45,8 +51,8 @@ impl Inst {
             imm,
             mem: MemArg::default(),
             var: None.into(),
-            first_arg: 0,
-            arg_count: 0,
+            filled: 0,
+            slots: [Value::from_u32(0); 2],
         }
     }
 

@@ -28,6 +28,7 @@ mod inst;
 pub mod interpret;
 mod literals;
 mod op;
+mod operands;
 mod print;
 mod region;
 mod types;

@@ -108,6 +108,16 @@ impl Op {
         self.is_number() || matches!(self, Op::V128Const | Op::RefNull | Op::RefFunc)
     }
 
+    /// Whether this is one of Wasm's divisions or remainders of integers.
+    #[inline]
+    pub fn is_integer_division(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU
+        )
+    }
+
     /// For a terminator that can throw, the index of its first successor that is a landing pad.
     #[inline]
     pub fn first_pad(self) -> Option<usize> {

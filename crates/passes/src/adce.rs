@@ -10,13 +10,32 @@
 //! control dependent on, and a live phi needs those that choose among its edges. Every cycle stays,
 //! since it may not end. A dead branch becomes a jump; `simplify-cfg` tidies what is left.
 
-use crate::Context;
-use crate::dce::{self, Marks};
+use crate::{Context, Event, Listener, dce};
 use phial_ir::analysis::{Changed, Groups, PostDomTree};
-use phial_ir::{Block, Function, Op, PackedOption, Table};
+use phial_ir::{Block, Function, Op, PackedOption, Table, Value};
 
 /// Control dependence is quadratic at worst. Past this many pairs for each block, plain `dce` runs.
 const DEPENDENCES_PER_BLOCK: usize = 64;
+
+/// The instructions found live, and those whose operands are still to be marked.
+struct Marks {
+    live: Table<Value, bool>,
+    pending: Vec<Value>,
+}
+
+impl Marks {
+    fn new(f: &Function) -> Marks {
+        Marks { live: f.value_table(false), pending: Vec::with_capacity(f.value_count() / 2) }
+    }
+
+    #[inline]
+    fn mark(&mut self, f: &Function, value: Value, because: Option<Value>, to: &mut Listener) {
+        if !std::mem::replace(&mut self.live[value], true) {
+            to.tell(f, Event::Live { value, because });
+            self.pending.push(value);
+        }
+    }
+}
 
 /// Plain `dce`, and then the full algorithm only if a branch is seen to decide nothing. That misses
 /// just the dead branches that feed themselves around a loop, and is much quicker.
@@ -101,7 +120,7 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
             folded = true;
         }
     }
-    let swept = marks.sweep(f);
+    let swept = dce::sweep(f, &marks.live);
     if folded {
         f.remove_unreachable_blocks();
     }

@@ -8,7 +8,7 @@ use phial_ir::{Function, Op, Value};
 pub(crate) enum Place {
     /// Bytes at an offset from a value, or from zero.
     Memory {
-        memory: u16,
+        memory: u8,
         base: Option<Value>,
         offset: u64,
         size: u64,
@@ -17,16 +17,29 @@ pub(crate) enum Place {
 }
 
 /// The bytes that a plain load or store moves.
+#[inline]
 pub fn access_size(op: Op) -> Option<u64> {
+    static SIZES: [u8; Op::ALL.len()] = {
+        let (mut sizes, mut i) = ([0; Op::ALL.len()], 0);
+        while i < sizes.len() {
+            sizes[i] = size_or_zero(Op::ALL[i]);
+            i += 1;
+        }
+        sizes
+    };
+    Some(SIZES[op as usize].into()).filter(|&size| size != 0)
+}
+
+const fn size_or_zero(op: Op) -> u8 {
     use Op::*;
-    Some(match op {
+    match op {
         I32Load8S | I32Load8U | I64Load8S | I64Load8U | I32Store8 | I64Store8 => 1,
         I32Load16S | I32Load16U | I64Load16S | I64Load16U | I32Store16 | I64Store16 => 2,
         I32Load | F32Load | I64Load32S | I64Load32U | I32Store | F32Store | I64Store32 => 4,
         I64Load | F64Load | I64Store | F64Store => 8,
         V128Load | V128Store => 16,
-        _ => return None,
-    })
+        _ => 0,
+    }
 }
 
 impl Place {

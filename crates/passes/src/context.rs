@@ -56,8 +56,17 @@ impl Listener<'_> {
     /// Reports a decision.
     #[inline]
     pub fn tell(&mut self, f: &Function, event: Event) {
+        self.tell_if(true, f, event);
+    }
+
+    /// Reports a decision if it `happened`, which is not looked at unless someone listens.
+    #[inline]
+    pub(crate) fn tell_if(&mut self, happened: bool, f: &Function, event: Event) {
         if let Some(observer) = &mut self.0 {
-            observer.observe(f, event);
+            std::hint::cold_path();
+            if happened {
+                observer.observe(f, event);
+            }
         }
     }
 }

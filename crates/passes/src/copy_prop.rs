@@ -50,6 +50,7 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
 }
 
 /// Aliases each trivial phi of `block` to its one source, and says whether there was any.
+#[inline]
 pub(crate) fn remove_trivial_phis(f: &mut Function, block: Block, observer: &mut Listener) -> bool {
     let count = f[block].phis.len();
     let mut kept = 0;

@@ -13,77 +13,97 @@
 use crate::Context;
 use crate::alias::Place;
 use phial_ir::analysis::Changed;
-use phial_ir::{Block, Effects, EntityRef, Function, Op, Table, Value};
-use smallvec::SmallVec;
+use phial_ir::{Block, Edge, Effects, EntityRef, Function, Op, Table, Value};
+use std::hint::select_unpredictable;
+use std::ops::Range;
 
-/// The places that are about to be overwritten. Only this many are followed.
-type Doomed = SmallVec<[Place; 2]>;
+/// Only this many places that are about to be overwritten are followed.
 const MAX_DOOMED: usize = 16;
 
+/// An instruction that has effects.
+#[derive(Clone, Copy)]
+struct Step {
+    value: Value,
+    place: Option<Place>,
+    writes: bool,
+    /// Whether control always goes on to the next instruction.
+    is_safe: bool,
+}
+
 pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
-    let in_bounds = in_bounds(f, cx);
-    let mut at_start: Table<Block, Doomed> = f.block_table(Doomed::new());
+    let (steps, spans) = steps(f, cx);
+    if steps.iter().filter(|step| step.writes & step.is_safe).nth(1).is_none() {
+        return Changed::Nothing;
+    }
+    // The places that are about to be overwritten at the start of each block, in one array.
+    let (mut places, mut at_start) = (Vec::<Place>::new(), f.block_table(0..0));
+    let (mut doomed, mut dead) = (Vec::with_capacity(MAX_DOOMED), Vec::new());
     let mut changed = false;
     for block in f.blocks().rev() {
-        let mut doomed = Doomed::new();
         // An edge that does not go forward may start a loop that never ends, and finds nothing here.
+        let at = |edge: &Edge| &places[at_start[edge.block].clone()];
         if let [first, rest @ ..] = f.succs(block)
+            && !at(first).is_empty()
             && matches!(f[f.terminator(block)].op, Op::Jump | Op::Branch)
         {
-            let everywhere =
-                |place: &&Place| rest.iter().all(|edge| at_start[edge.block].contains(place));
-            doomed.extend(at_start[first.block].iter().filter(everywhere).copied());
+            let everywhere = |place: &&Place| rest.iter().all(|edge| at(edge).contains(place));
+            doomed.extend(at(first).iter().filter(everywhere).copied());
         }
-        let mut dead = SmallVec::<[Value; 4]>::new();
-        for &value in
-            f[block].insts.iter().rev().skip(1).filter(|&&value| !f[value].effects.is_empty())
-        {
-            let may_exit = cx.target.possible(f[value].effects).intersects(Effects::EXITS);
-            let is_safe = in_bounds[value] || !may_exit;
-            let place = Place::of(f, value);
-            match place.filter(|_| f[value].effects.intersects(Effects::WRITES)) {
-                Some(place) if is_safe && doomed.iter().any(|later| later.covers(place)) => {
+        for &Step { value, place, writes, is_safe } in steps[spans[block].clone()].iter().rev() {
+            match place.filter(|_| is_safe) {
+                Some(place) if writes && doomed.iter().any(|later| later.covers(place)) => {
                     dead.push(value)
                 }
-                Some(place) => {
-                    doomed.truncate(if is_safe { MAX_DOOMED - 1 } else { 0 });
-                    // A store that traps leaves the earlier bytes, so it hides them only if it is safe.
-                    doomed.extend(is_safe.then_some(place));
+                Some(place) if writes => {
+                    doomed.truncate(MAX_DOOMED - 1);
+                    doomed.push(place);
                 }
-                None => doomed.retain(|later| {
-                    is_safe && place.is_some_and(|read| read.is_apart_from(*later, cx.target))
-                }),
+                Some(read) => doomed.retain(|later| read.is_apart_from(*later, cx.target)),
+                // A store that traps leaves the earlier bytes, so it hides them only if it is safe.
+                None => doomed.clear(),
             }
         }
         if !dead.is_empty() {
             f.retain_insts(block, |_, value| dead.last() != Some(&value) || dead.pop().is_none());
             changed = true;
         }
-        at_start[block] = doomed;
+        if !doomed.is_empty() {
+            at_start[block] = places.len()..places.len() + doomed.len();
+            places.append(&mut doomed);
+        }
     }
     Changed::Instructions.when(changed)
 }
 
-/// Which accesses to memory cannot trap, given those that dominate them.
-fn in_bounds(f: &Function, cx: &Context<'_>) -> Table<Value, bool> {
+/// The steps before the terminator of each reachable block, and where those of each block lie.
+fn steps(f: &Function, cx: &Context<'_>) -> (Vec<Step>, Table<Block, Range<usize>>) {
     let doms = cx.analyses.dominators(f);
-    let mut in_bounds = f.value_table(false);
+    // Each instruction is written down, and only one with effects is counted: that takes no branch.
+    let (mut effectful, mut count) = (vec![(Value::new(0), Block::ENTRY); f.value_count()], 0);
+    let mut spans = f.block_table(0..0);
+    for &block in doms.preorder() {
+        let first = count;
+        for &value in f[block].insts.split_last().expect("a block has a terminator").1 {
+            effectful[count] = (value, block);
+            count += usize::from(!f[value].effects.is_empty());
+        }
+        spans[block] = first..count;
+    }
     // For each base, and last for none: the furthest access, with its memory and block.
     let mut reached = vec![(0, 0, Block::ENTRY); f.value_count() + 1];
-    for &block in doms.preorder() {
-        for &value in &f[block].insts {
-            if f[value].effects.contains(Effects::TRAP)
-                && let Some(Place::Memory { memory, base, offset, size }) = Place::of(f, value)
-            {
-                let end = offset.saturating_add(size);
-                let known = &mut reached[base.map_or(f.value_count(), Value::index)];
-                in_bounds[value] =
-                    end <= known.0 && memory == known.1 && doms.dominates(known.2, block);
-                if !in_bounds[value] {
-                    *known = (end, memory, block);
-                }
-            }
+    let step = |&(value, block): &(Value, Block)| {
+        let (effects, place) = (f[value].effects, Place::of(f, value));
+        let mut is_safe = !cx.target.possible(effects).intersects(Effects::EXITS);
+        if effects.contains(Effects::TRAP)
+            && let Some(Place::Memory { memory, base, offset, size }) = place
+        {
+            let end = offset.saturating_add(size);
+            let known = &mut reached[base.map_or(f.value_count(), Value::index)];
+            let in_bounds = (end <= known.0) & (memory == known.1) & doms.dominates(known.2, block);
+            *known = select_unpredictable(in_bounds, *known, (end, memory, block));
+            is_safe |= in_bounds;
         }
-    }
-    in_bounds
+        Step { value, place, writes: effects.intersects(Effects::WRITES), is_safe }
+    };
+    (effectful[..count].iter().map(step).collect(), spans)
 }

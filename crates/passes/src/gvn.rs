@@ -18,11 +18,9 @@ use crate::rules::{Facts, Outcome, Rewriter};
 use crate::{Context, Event, Target};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
-use phial_ir::analysis::{Changed, DomTree, lanes};
+use phial_ir::analysis::{Changed, DomTree};
 use phial_ir::{Block, Effects, Function, Inst, Op, Table, Value};
-use rustc_hash::FxHasher;
-use smallvec::SmallVec;
-use std::hash::Hasher;
+use std::hint::select_unpredictable;
 
 /// For each kind of state that can be read, a number that changes whenever it may have.
 type Versions = [u32; Effects::READS.bits().count_ones() as usize];
@@ -58,12 +56,14 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
         table,
         target: cx.target,
         versions: Versions::default(),
-        history: vec![None],
+        history: Vec::with_capacity(f.value_count() / 4 + f.block_count()),
     };
+    numbering.tick(None);
     let mut at_end: Table<Block, Option<Versions>> = f.block_table(None);
     let mut facts = Facts::new(f);
     let mut changed = false;
-    let (mut output, mut path) = (Vec::new(), Vec::<(Block, usize)>::new());
+    let mut path = Vec::<(Block, usize)>::with_capacity(f.block_count());
+    let mut output = Vec::with_capacity(64);
     for &block in doms.preorder() {
         while let Some((_, mark)) = path.pop_if(|(above, _)| Some(*above) != doms.idom(block)) {
             facts.guards.forget(mark);
@@ -75,13 +75,19 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
         for i in 0..f[block].phis.len() {
             facts.learn(f, f[block].phis[i]);
         }
+        let mut is_edited = false;
         for i in 0..f[block].insts.len() {
             let value = f[block].insts[i];
+            if let Some(bits) = f.number(value) {
+                facts.learn_number(value, bits);
+                output.push(value);
+                continue;
+            }
             f.resolve_args(value);
             let first_new = output.len();
             let mut rewriter = Rewriter::new(f, &mut facts, cx.target, block, &mut output);
             let outcome = rewriter.simplify(value);
-            changed |= outcome != Outcome::Unchanged;
+            is_edited |= outcome != Outcome::Unchanged;
             match outcome {
                 Outcome::Equals(by) => {
                     cx.observer.tell(f, Event::Replaced { value, by });
@@ -99,7 +105,7 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
                 if let Some(by) = numbering.number(f, value, block) {
                     cx.observer.tell(f, Event::Replaced { value, by });
                     facts.replace(f, value, by);
-                    changed = true;
+                    is_edited = true;
                 } else {
                     facts.learn(f, value);
                     output[kept] = value;
@@ -108,13 +114,22 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
             }
             output.truncate(kept);
         }
-        f[block].insts.clear();
-        f[block].insts.extend_from_slice(&output);
+        if is_edited || output.len() != f[block].insts.len() {
+            f[block].insts.clear();
+            f[block].insts.extend_from_slice(&output);
+            changed |= is_edited;
+        }
         output.clear();
         at_end[block] = Some(numbering.versions);
     }
     if changed {
-        f.resolve_aliases();
+        // Any other user comes after the value that it uses, and so has seen what became of that.
+        for block in f.blocks() {
+            if !doms.is_reachable(block) {
+                (0..f[block].insts.len()).for_each(|i| f.resolve_args(f[block].insts[i]));
+            }
+            (0..f[block].phis.len()).for_each(|i| f.resolve_args(f[block].phis[i]));
+        }
     }
     Changed::Instructions.when(changed)
 }
@@ -130,8 +145,8 @@ impl Numbering<'_> {
     /// stands for them all.
     #[inline]
     fn version(&self, effects: Effects) -> u32 {
-        let reads = (effects & Effects::READS).bits();
-        lanes(reads.into()).map(|i| self.versions[i]).max().unwrap_or(0)
+        let read = |i: usize| self.versions[i] & u32::from(effects.bits() >> i & 1).wrapping_neg();
+        (0..self.versions.len()).map(read).fold(0, u32::max)
     }
 
     /// Keeps each version on which all the predecessors agree.
@@ -150,13 +165,10 @@ impl Numbering<'_> {
     fn number(&mut self, f: &mut Function, value: Value, block: Block) -> Option<Value> {
         let inst = f[value];
         if inst.effects.intersects(Effects::WRITES) {
-            let new = self.tick(
-                Place::of(f, value).map(|place| (place, self.version(inst.effects.clobbers()))),
-            );
+            let clobbers = inst.effects.clobbers();
+            let new = self.tick(Place::of(f, value).map(|place| (place, self.version(clobbers))));
             for (i, version) in self.versions.iter_mut().enumerate() {
-                if inst.effects.clobbers().bits() >> i & 1 == 1 {
-                    *version = new;
-                }
+                *version = select_unpredictable(clobbers.bits() >> i & 1 == 1, new, *version);
             }
             if let Some((load, stored)) = reading_back(f, value) {
                 self.lookup(f, load, stored, block);
@@ -221,33 +233,28 @@ fn reading_back(f: &mut Function, write: Value) -> Option<(Value, Value)> {
         _ => return None,
     };
     let (&stored, address) = f.args(write).split_last()?;
-    let address = SmallVec::<[Value; 1]>::from_slice(address);
+    let address = address.first().copied();
     let mut read = Inst::new(op, f[stored].ty, f[write].imm);
     read.mem = f[write].mem;
-    Some((f.make(read, &address), stored))
+    Some((f.make(read, address.as_slice()), stored))
 }
 
+/// The same for congruent instructions: the order of the operands does not count.
+#[inline]
 fn hash(f: &Function, value: Value) -> u32 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |bits: u64| (bits ^ bits >> 29).wrapping_mul(ODD).rotate_left(26);
     let inst = &f[value];
-    let key = |&arg: &Value| match f[arg].op.is_constant() {
-        true => !f[arg].imm,
-        false => u64::from(arg.as_u32()),
-    };
-    let mut hasher = FxHasher::default();
-    hasher.write_u64(inst.imm);
-    match (inst.op.info().swapped, f.args(value)) {
-        (Some(swapped), [a, b]) => {
-            let (a, b) = (key(a), key(b));
-            hasher.write_u64(inst.op.min(swapped) as u64);
-            hasher.write_u64(a.min(b));
-            hasher.write_u64(a.max(b));
-        }
-        (_, args) => {
-            hasher.write_u64(inst.op as u64);
-            args.iter().for_each(|arg| hasher.write_u64(key(arg)));
-        }
-    }
-    hasher.finish() as u32
+    let op = inst.op.min(inst.op.info().swapped.unwrap_or(inst.op));
+    let mut sum = mix(inst.imm.wrapping_add((op as u64) << 48));
+    let (mut factor, step) = (1u64, if inst.op.info().swapped.is_some() { 0 } else { 2 });
+    f.each_slot(value, |arg, is_operand| {
+        let key = select_unpredictable(f[arg].op.is_constant(), !f[arg].imm, arg.as_u32().into());
+        let part = mix(key.wrapping_add(ODD)).wrapping_mul(factor);
+        sum = sum.wrapping_add(select_unpredictable(is_operand, part, 0));
+        factor += step;
+    });
+    (sum.wrapping_mul(ODD) >> 32) as u32
 }
 
 /// Whether two instructions compute the same function of the same operands.

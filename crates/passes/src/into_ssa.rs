@@ -14,6 +14,7 @@
 use crate::{Context, Event, Listener};
 use phial_ir::analysis::{Changed, DomTree, Groups, IteratedFrontiers, LANES, LiveSolver, lanes};
 use phial_ir::{Block, EntityRef, Function, Op, PackedOption, Table, Value, Var};
+use std::hint::select_unpredictable;
 
 /// Which of the phis on the iterated dominance frontier are placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,24 +71,28 @@ struct Access {
 
 /// The accesses in layout order, and which variables are non-local.
 fn find_accesses(f: &Function) -> (Vec<Access>, Table<Var, bool>) {
-    let mut accesses = Vec::with_capacity(f.block_count() * 2);
-    let mut non_local = Table::new(f.vars.len(), false);
-    let mut written_in = Table::new(f.vars.len(), PackedOption::<Block>::default());
+    // Every instruction is written down, and only an access is counted: that takes no branch.
+    let blank = Access { var: Var::new(0), block: Block::ENTRY, writes: false };
+    let (mut accesses, mut count) = (vec![blank; f.value_count() + 1], 0);
     for block in f.blocks() {
         for inst in f[block].insts.iter().map(|&value| &f[value]) {
-            if matches!(inst.op, Op::GetVar | Op::SetVar)
-                && written_in[inst.variable()] != block.into()
-            {
-                let (var, writes) = (inst.variable(), inst.op == Op::SetVar);
-                accesses.push(Access { var, block, writes });
-                if writes {
-                    written_in[var] = block.into();
-                } else {
-                    non_local[var] = true;
-                }
-            }
+            let (var, writes) = (Var::from_bits(inst.index()), inst.op == Op::SetVar);
+            accesses[count] = Access { var, block, writes };
+            count += usize::from(writes | (inst.op == Op::GetVar));
         }
     }
+    let mut non_local = Table::new(f.vars.len(), false);
+    let mut written_in = Table::new(f.vars.len(), PackedOption::<Block>::default());
+    let mut kept = 0;
+    for i in 0..count {
+        let access @ Access { var, block, writes } = accesses[i];
+        let is_first = written_in[var] != block.into();
+        written_in[var] = select_unpredictable(writes, block.into(), written_in[var]);
+        non_local[var] |= is_first & !writes;
+        accesses[kept] = access;
+        kept += usize::from(is_first);
+    }
+    accesses.truncate(kept);
     (accesses, non_local)
 }
 
@@ -113,21 +118,25 @@ fn place_phis(
         return true;
     }
     let (accesses, non_local) = find_accesses(f);
-    let vars: Vec<Var> =
-        f.vars.keys().filter(|&var| placement == Placement::Minimal || non_local[var]).collect();
-    let mut rank = Table::new(f.vars.len(), None);
-    for (i, &var) in vars.iter().enumerate() {
-        rank[var] = Some(i);
-    }
-    let ranked =
-        |&access: &Access| rank[access.var].map(|i| ((i / LANES) as u32, (i % LANES, access)));
-    let pairs: Vec<_> = accesses.iter().filter_map(ranked).collect();
-    let batches = Groups::new(vars.len().div_ceil(LANES), &pairs);
+    let mut vars = Vec::with_capacity(f.vars.len());
+    vars.extend(f.vars.keys().filter(|&var| placement == Placement::Minimal || non_local[var]));
+    // The accesses to the other variables go to one batch more.
+    let count = vars.len().div_ceil(LANES);
+    let mut rank = Table::new(f.vars.len(), (count * LANES) as u32);
+    (0..).zip(&vars).for_each(|(i, &var)| rank[var] = i);
+    let batch_of = |&access: &Access| (rank[access.var] / LANES as u32, access);
+    let batches = (count > 1).then(|| Groups::sorting(count + 1, accesses.iter().map(batch_of)));
 
     let (mut live, mut frontiers) = (LiveSolver::new(f), IteratedFrontiers::default());
     for (batch, vars) in vars.chunks(LANES).enumerate() {
-        for &(lane, Access { block, writes, .. }) in batches.get(batch as u32) {
-            if writes { live.define(block, 1 << lane) } else { live.read(block, 1 << lane) }
+        let batch = batch as u32;
+        for &Access { var, block, writes } in
+            batches.as_ref().map_or(&*accesses, |it| it.get(batch))
+        {
+            let name = u64::from(rank[var] / LANES as u32 == batch) << (rank[var] % LANES as u32);
+            let (defined, read) = select_unpredictable(writes, (name, 0), (0, name));
+            live.define(block, defined);
+            live.read(block, read);
         }
         let pruned = placement == Placement::Pruned;
         if pruned {
@@ -142,7 +151,10 @@ fn place_phis(
                 frontiers.solve_within(f, doms, live.blocks().collect(), defs, allowed),
                 live.blocks().collect(),
             ),
-            false => (frontiers.solve(f, doms, defs, allowed), f.blocks().collect()),
+            false => {
+                let joins = frontiers.solve(f, doms, defs, allowed);
+                (joins, f.blocks().filter(|&block| joins[block] != 0).collect())
+            }
         };
         for block in blocks {
             for var in lanes(joins[block]).map(|lane| vars[lane]) {
@@ -167,15 +179,15 @@ struct Versions {
 }
 
 impl Versions {
+    #[inline]
     fn push(&mut self, f: &Function, var: Var, value: Value, observer: &mut Listener) {
         self.undo.push((var, std::mem::replace(&mut self.current[var], value.into())));
         observer.tell(f, Event::Renamed { var, value });
     }
 
     fn pop_to(&mut self, len: usize) {
-        for (var, value) in self.undo.drain(len..).rev() {
-            self.current[var] = value;
-        }
+        self.undo[len..].iter().rev().for_each(|&(var, value)| self.current[var] = value);
+        self.undo.truncate(len);
     }
 
     #[inline]
@@ -197,8 +209,13 @@ fn rename(
     observer: &mut Listener,
 ) {
     let unset = Table::new(f.vars.len(), None.into());
-    let mut versions = Versions { current: unset.clone(), undo: Vec::new(), zeros: unset };
-    let mut path: Vec<(Block, usize)> = Vec::new();
+    let mut versions =
+        Versions { current: unset.clone(), undo: Vec::with_capacity(64), zeros: unset };
+    let mut path: Vec<(Block, usize)> = Vec::with_capacity(f.block_count());
+    // What each value stands for. Half of all operands change, which a lookup does without a branch.
+    let mut meanings: Table<Value, Value> =
+        (0..f.value_count() as u32).map(Value::from_u32).collect();
+    let meaning = |meanings: &[Value], arg: Value| *meanings.get(arg.index()).unwrap_or(&arg);
     for &block in doms.preorder() {
         while let Some((_, len)) = path.pop_if(|(above, _)| Some(*above) != doms.idom(block)) {
             versions.pop_to(len);
@@ -210,16 +227,18 @@ fn rename(
             versions.push(f, f[phi].var.unwrap(), phi, observer);
         }
         f.retain_insts(block, |f, value| {
-            f.resolve_args(value);
-            match f[value].op {
-                Op::GetVar => {
-                    let version = versions.top(f, f[value].variable());
-                    f.alias(value, version);
+            f.rename_args(value, |arg| meaning(&meanings, arg));
+            let version = match f[value].op {
+                Op::GetVar => versions.top(f, f[value].variable()),
+                Op::SetVar => {
+                    versions.push(f, f[value].variable(), f.args(value)[0], observer);
+                    return false;
                 }
-                Op::SetVar => versions.push(f, f[value].variable(), f.args(value)[0], observer),
-                Op::Copy if copies == Copies::Fold => f.alias(value, f.args(value)[0]),
+                Op::Copy if copies == Copies::Fold => f.args(value)[0],
                 _ => return true,
-            }
+            };
+            meanings[value] = version;
+            f.alias(value, version);
             false
         });
         for i in 0..f.succs(block).len() {
@@ -228,7 +247,7 @@ fn rename(
                 let phi = f[edge.block].phis[j];
                 f.args_mut(phi)[edge.index as usize] = match phi >= first_phi {
                     true => versions.top(f, f[phi].var.unwrap()),
-                    false => f.resolve(f.args(phi)[edge.index as usize]),
+                    false => meaning(&meanings, f.args(phi)[edge.index as usize]),
                 };
             }
         }

@@ -124,18 +124,16 @@ impl Plan<'_> {
         block: Block,
         anticipated: &Table<Block, Vec<Number>>,
     ) {
+        let numbers = &anticipated[block];
+        if numbers.is_empty() || (f.preds(block).len() < 2 && f[block].phis.is_empty()) {
+            return;
+        }
         let has_news =
             |range: Range<usize>| self.awaited[range].iter().any(|&n| self.is_merged[n as usize]);
-        if !self.idle[block].clone().is_none_or(has_news) {
+        if !self.idle[block].clone().is_none_or(has_news) || !self.has_partial(f, block, numbers) {
             return;
         }
-        let (preds, numbers) = (SmallVec::<[Edge; 2]>::from(f.preds(block)), &anticipated[block]);
-        if numbers.is_empty() || (preds.len() < 2 && f[block].phis.is_empty()) {
-            return;
-        }
-        if !self.has_partial(f, block, numbers) {
-            return;
-        }
+        let preds = SmallVec::<[Edge; 2]>::from(f.preds(block));
         let translated: SmallVec<[_; 2]> =
             (0..preds.len()).map(|i| self.terms.translate(f, block, i, numbers, true)).collect();
         for (k, &number) in numbers.iter().enumerate() {

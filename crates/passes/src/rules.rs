@@ -71,7 +71,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Applies rules to `value` until none fits.
-    #[inline]
+    #[inline(always)]
     pub fn simplify(&mut self, value: Value) -> Outcome {
         let mut outcome = Outcome::Unchanged;
         for _ in 0..MAX_STEPS {
@@ -86,9 +86,11 @@ impl<'a> Rewriter<'a> {
         outcome
     }
 
+    #[inline(always)]
     fn step(&mut self) -> Option<Outcome> {
         let op = self.f[self.value].op;
         match (op, self.f.args(self.value)) {
+            (Op::Call, _) => None,
             (Op::Copy, &[x]) => self.is(x),
             (Op::Branch, &[condition]) => self.branch(condition),
             (Op::Switch, &[selector]) => self.switch(selector),

@@ -13,6 +13,7 @@ use crate::{Context, Event, Listener};
 use phial_ir::analysis::Changed;
 use phial_ir::{Block, Function, Inst, Op, Table, Value, eval};
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 /// What is known of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +60,8 @@ struct Solver<'a, 'b> {
     observer: &'a mut Listener<'b>,
     cells: Table<Value, Lattice>,
     flow: Table<Block, Flow>,
+    /// Whether anything in a block but a number has been constant.
+    may_fold: Table<Block, bool>,
     first_watcher: Table<Value, u32>,
     watchers: Vec<Watcher>,
     blocks: Vec<Block>,
@@ -71,14 +74,16 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
         observer: &mut cx.observer,
         cells: f.value_table(Lattice::Top),
         flow: f.block_table(Flow::Unreached),
+        may_fold: f.block_table(false),
         first_watcher: f.value_table(0),
         watchers: Vec::new(),
-        blocks: vec![Block::ENTRY],
+        blocks: Vec::with_capacity(f.block_count()),
         fallen: Vec::new(),
     };
+    solver.blocks.push(Block::ENTRY);
     solver.solve();
-    let Solver { cells, flow, .. } = solver;
-    let changed = rewrite(f, &cells, &flow);
+    let Solver { cells, flow, may_fold, .. } = solver;
+    let changed = rewrite(f, &cells, &flow, &may_fold);
     changed.max(Changed::Instructions.when(cx.target.text && f.use_literals()))
 }
 
@@ -97,7 +102,9 @@ impl Solver<'_, '_> {
                     }
                 }
             } else if let Some(block) = self.blocks.pop() {
-                f[block].insts.iter().for_each(|&value| self.visit(value, block));
+                let (&terminator, body) = f[block].insts.split_last().expect("it has a terminator");
+                body.iter().for_each(|&value| self.visit_first(value, block));
+                self.visit_terminator(terminator, block);
             } else {
                 return;
             }
@@ -128,11 +135,25 @@ impl Solver<'_, '_> {
         cell
     }
 
-    #[inline]
+    /// Most values are numbers, or vary because an operand does. Telling that takes no branch.
+    #[inline(always)]
+    fn visit_first(&mut self, value: Value, block: Block) {
+        let (inst, mut varies) = (&self.f[value], false);
+        self.f.each_slot(value, |arg, is_operand| {
+            varies |= is_operand & matches!(self.cells[arg], Lattice::Bottom);
+        });
+        let is_number = inst.op.is_number();
+        if !(is_number | varies & (inst.op != Op::Select)) {
+            return self.visit(value, block);
+        }
+        let to = select_unpredictable(is_number, Lattice::Constant(inst.imm), Lattice::Bottom);
+        self.cells[value] = to;
+        self.observer.tell(self.f, Event::Lowered { value, to });
+    }
+
     fn visit(&mut self, value: Value, block: Block) {
         let (inst, args) = (&self.f[value], self.f.args(value));
         let cell = match (inst.op, args) {
-            (op, _) if op.is_number() => Lattice::Constant(inst.imm),
             (op, _) if op.is_terminator() => return self.visit_terminator(value, block),
             (Op::Select, &[a, b, condition]) => match self.read(condition, value, block) {
                 Lattice::Constant(bits) => self.read(if bits != 0 { a } else { b }, value, block),
@@ -149,6 +170,7 @@ impl Solver<'_, '_> {
                 eval::fold(op, &bits).map_or(Lattice::Bottom, Lattice::Constant)
             }
         };
+        self.may_fold[block] |= cell != Lattice::Bottom;
         self.lower(value, cell);
     }
 
@@ -169,6 +191,7 @@ impl Solver<'_, '_> {
                 for &phi in &f[edge.block].phis {
                     if self.cells[phi] != Lattice::Bottom {
                         let cell = self.read(f.args(phi)[edge.index as usize], phi, edge.block);
+                        self.may_fold[edge.block] |= cell != Lattice::Bottom;
                         self.lower(phi, cell);
                     }
                 }
@@ -181,10 +204,16 @@ impl Solver<'_, '_> {
     }
 }
 
-fn rewrite(f: &mut Function, cells: &Table<Value, Lattice>, flow: &Table<Block, Flow>) -> Changed {
+fn rewrite(
+    f: &mut Function,
+    cells: &Table<Value, Lattice>,
+    flow: &Table<Block, Flow>,
+    may_fold: &Table<Block, bool>,
+) -> Changed {
     let mut changed = Changed::Nothing;
     let mut folded_phis = Vec::new();
-    for block in f.blocks().filter(|&block| flow[block] != Flow::Unreached) {
+    for block in f.blocks().filter(|&block| may_fold[block] | matches!(flow[block], Flow::Only(_)))
+    {
         let constant = |value| match cells[value] {
             Lattice::Constant(bits) if !f[value].op.is_number() => Some((value, bits)),
             _ => None,

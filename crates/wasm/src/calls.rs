@@ -3,6 +3,7 @@
 //! Each body is scanned in parallel, a [`Plan`] is made from the call graph, and lifting carries it
 //! out. So a function goes through SSA once, with its callees already in it.
 
+mod components;
 mod graph;
 mod inline;
 mod levels;
@@ -14,8 +15,10 @@ pub(crate) use levels::Levels;
 
 use crate::Level;
 use crate::module::Module;
+use crate::parallel::discard;
 use graph::CallGraph;
 use phial_ir::{Effects, IndexKind, Inst};
+use rayon::prelude::*;
 
 bitflags::bitflags! {
     /// The work that is done on the way into SSA or out of it.
@@ -137,7 +140,8 @@ impl Plan {
                 Role::Untouched
             }
         };
-        let roles = callees.iter().enumerate().map(role).collect();
+        let roles = callees.par_iter().enumerate().map(role).collect();
+        discard(graph.scans);
         Plan { callees, roles, may_recurse: graph.may_recurse }
     }
 

@@ -3,13 +3,14 @@
 mod decode;
 mod encode;
 mod marks;
+mod recode;
 mod splice;
 
 pub(crate) use decode::Decoder;
 pub(crate) use encode::{Encoder, constant_size, signed_size, unsigned_size};
 pub(crate) use marks::{Binding, Home, Mark, Name, Origin, View};
+pub(crate) use recode::Recoder;
 
-use crate::features::Features;
 use phial_ir::{Effects, IndexKind, Inst, Op, Type};
 use std::ops::Range;
 
@@ -21,6 +22,8 @@ pub(crate) struct Code {
     pub refs: Box<[Ref]>,
     /// In order; none unless the module has debug information to keep.
     pub marks: Vec<Mark>,
+    /// A bit for each kind that it mentions, so that a search can pass over most bodies.
+    mentioned: u16,
 }
 
 /// An index inside [`Code`].
@@ -37,6 +40,12 @@ impl Ref {
     #[inline]
     pub fn is_call(&self) -> bool {
         matches!(self.role, Role::Of(op) if op.info().effects.contains(Effects::CALL))
+    }
+
+    /// Whether this is anything but the function or the table that a call goes to.
+    #[inline]
+    fn is_mention(&self) -> bool {
+        !(matches!(self.kind, IndexKind::Func | IndexKind::Table) && self.is_call())
     }
 
     /// Whether this is the function that a call names.
@@ -118,6 +127,7 @@ mod opcode {
     pub const BR: u8 = 0x0c;
     pub const BR_IF: u8 = 0x0d;
     pub const BR_TABLE: u8 = 0x0e;
+    pub const CALL: u8 = 0x10;
     pub const DELEGATE: u8 = 0x18;
     pub const CATCH_ALL: u8 = 0x19;
     pub const DROP: u8 = 0x1a;
@@ -130,6 +140,7 @@ mod opcode {
     pub const LAST_ACCESS: u8 = 0x3e;
     pub const I32_CONST: u8 = 0x41;
     pub const FIRST_NUMERIC: u8 = 0x45;
+    pub const FIRST_SIGN_EXTENSION: u8 = 0xc0;
     pub const LAST_NUMERIC: u8 = 0xc4;
     pub const FIRST_PREFIX: u8 = 0xfb;
 
@@ -150,19 +161,15 @@ const NUMBER_TYPES: [(Type, u8); 5] = [
 ];
 
 impl Code {
-    /// Encodes valid instructions again, and adds the features that they use to `features`.
-    /// `has_locals` says that they start with declarations, as a function body does.
-    pub fn recode(bytes: &[u8], has_locals: bool, features: &mut Features) -> Code {
+    /// Encodes valid instructions again. `has_locals` says that they start with declarations, as a
+    /// function body does.
+    pub fn recode(bytes: &[u8], has_locals: bool) -> Code {
         let (mut decoder, mut encoder) = (Decoder::new(bytes), Encoder::with_capacity(bytes.len()));
         if has_locals {
             encoder.locals(&decoder.locals());
         }
         while !decoder.is_done() {
-            let instr = decoder.next();
-            if let Instr::Op(inst) = &instr {
-                *features |= Features::of(inst.op);
-            }
-            encoder.instr(instr);
+            encoder.instr(decoder.next());
         }
         encoder.finish()
     }
@@ -172,6 +179,13 @@ impl Code {
         let mut encoder = Encoder::with_capacity(0);
         instrs.into_iter().for_each(|instr| encoder.instr(instr));
         encoder.finish()
+    }
+
+    /// The indices of one kind, other than the function or the table that a call goes to.
+    #[inline]
+    pub fn mentions(&self, kind: IndexKind) -> impl Iterator<Item = &Ref> {
+        let refs = if self.mentioned >> kind as u16 & 1 != 0 { &self.refs[..] } else { &[] };
+        refs.iter().filter(move |r| r.kind == kind && r.is_mention())
     }
 
     /// The operator of a constant expression that has just one.
@@ -195,20 +209,32 @@ impl Code {
     #[inline]
     pub fn span(&self, r: &Ref) -> Range<usize> {
         let start = r.offset as usize;
-        start..start + self.bytes[start..].iter().take_while(|&&byte| byte >= 0x80).count() + 1
+        let size = match r.role {
+            Role::Signed => signed_size(r.index.into()),
+            _ => unsigned_size(r.index.into()),
+        };
+        start..start + size as usize
     }
 
     /// The bytes with each index replaced by `renumber` of it.
     pub fn renumbered(&self, renumber: impl Fn(&Ref) -> u32) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.bytes.len() + self.refs.len());
+        self.append_renumbered(&mut out, renumber);
+        out
+    }
+
+    /// Appends what [`Code::renumbered`] gives.
+    pub fn append_renumbered(&self, out: &mut Vec<u8>, renumber: impl Fn(&Ref) -> u32) {
         let mut copied = 0;
         for r in &self.refs {
-            out.extend_from_slice(&self.bytes[copied..r.offset as usize]);
-            copied = self.span(r).end;
-            encode::index(&mut out, renumber(r), r.role);
+            let index = renumber(r);
+            if index != r.index {
+                out.extend_from_slice(&self.bytes[copied..r.offset as usize]);
+                copied = self.span(r).end;
+                encode::index(out, index, r.role);
+            }
         }
         out.extend_from_slice(&self.bytes[copied..]);
-        out
     }
 }
 

@@ -8,14 +8,13 @@ use crate::lift::lift_watched;
 use crate::limits::{MAX_PHI_SIZE, max_grown_locals};
 use crate::lower::{lower, lower_watched};
 use crate::module::{Body, Module};
+use crate::parallel::{discard, map_by_size};
 use crate::trace::{Spectator, Work};
 use crate::{Error, Options, Report};
 use phial_ir::{Function, IndexKind, Value, verify};
 use phial_passes::{
     Context, Copies, Pass, Placement, Target, into_ssa_within, prune_traps, thread_jumps,
 };
-use rayon::prelude::*;
-use std::cmp::Reverse;
 
 /// Follows one function through a trip.
 pub(crate) struct Follower<'a> {
@@ -49,10 +48,8 @@ pub(crate) fn optimize_functions(
             Role::Untouched => !steps.contains(Steps::REVISIT),
             role => role == Role::Rewritten,
         };
-        let mut funcs: Vec<usize> = module.defined(IndexKind::Func).filter(is_due).collect();
-        // Largest first, so that no thread is left alone with a giant at the end.
-        funcs.sort_by_key(|&func| Reverse(module.body(func).code.bytes.len()));
         let size = |&func: &usize| module.body(func).code.bytes.len();
+        let funcs: Vec<usize> = module.defined(IndexKind::Func).filter(is_due).collect();
         options.begin("functions", funcs.iter().map(size).sum());
         let job = |&func: &usize| {
             let plan = if module.pinned.contains(&func) { &no_plan } else { &plan };
@@ -61,8 +58,7 @@ pub(crate) fn optimize_functions(
             options.progress.iter().for_each(|progress| progress.advance(size(&func)));
             (func, result, trip.report)
         };
-        let mut results: Vec<_> = funcs.iter().par_bridge().map(job).collect();
-        results.sort_unstable_by_key(|&(func, ..)| func);
+        let results: Vec<_> = map_by_size(&funcs, size, job).collect();
         let stuck = results.iter().filter(|(func, result, _)| {
             matches!(result, Ok(None)) && plan.role(*func) == Role::Rewritten
         });
@@ -82,14 +78,15 @@ pub(crate) fn optimize_functions(
         .map(|func| module.body(func).code.bytes.len())
         .sum();
 
-    let mut total = Report::default();
+    let (mut total, mut old_bodies) = (Report::default(), Vec::with_capacity(results.len()));
     for (func, result, figures) in results {
         total.add(figures);
         if let Some((body, dead_params)) = result? {
-            module.replace_body(func, body);
+            old_bodies.extend(module.replace_body(func, body).map(|old| old.code));
             module.dead_params.insert(func, dead_params);
         }
     }
+    discard(old_bodies);
     plan.finish(module);
     total
         .rows
@@ -181,10 +178,7 @@ impl Trip<'_> {
     /// Whether the new body could overflow the stack far sooner, by the values that it keeps.
     fn swells_frame(&self, new: &Body) -> bool {
         let params = self.module.func_type(self.func as u32).params.len();
-        let locals = |body: &Body| {
-            let groups = Decoder::new(&body.code.bytes).locals();
-            params + groups.iter().map(|&(count, _)| count as usize).sum::<usize>()
-        };
+        let locals = |body: &Body| params + Decoder::new(&body.code.bytes).local_count();
         let old = self.module.body(self.func);
         locals(new) > max_grown_locals(locals(old), old.code.bytes.len())
             && self.plan.may_recurse(self.func)

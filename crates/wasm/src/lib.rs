@@ -26,6 +26,7 @@ mod lowerings;
 mod module;
 mod optimize;
 mod options;
+mod parallel;
 pub mod parts;
 mod passes;
 mod pipeline;

@@ -35,6 +35,14 @@ struct Frame {
     pads: Vec<Pad>,
 }
 
+impl Frame {
+    #[inline]
+    fn new(ty: BlockType, is_loop: bool, height: usize, outer: Option<Region>) -> Frame {
+        let (label, otherwise, pads) = Default::default();
+        Frame { ty, is_loop, height, label, otherwise, outer, inner: outer, pads }
+    }
+}
+
 /// The body being read: the function's own, or that of a call that is inlined.
 #[derive(Clone, Copy, Default)]
 struct Activation {
@@ -83,11 +91,13 @@ pub(crate) fn lift_watched(
     watch: Option<&mut Watch>,
 ) -> Result<Function, Error> {
     let (signature, own) = (module.func_type(func as u32), plan.callee(func));
-    let mut b =
-        Builder::new(&own.kept_params(&signature.params), own.kept_results(&signature.results));
-    b.forward_variables = fold_copies;
+    let (params, results) =
+        (own.kept_params(&signature.params), own.kept_results(&signature.results));
+    // A small function often takes in as much again by inlining.
     let size = module.body(func).code.bytes.len();
-    b.func_mut().reserve(size / 2, size / 16);
+    let room = size + size.min(256) + 16;
+    let mut b = Builder::with_room(&params, results, room / 2, room / 14, 32);
+    b.forward_variables = fold_copies;
     let mut kept = 0..;
     let arg = |i| match own.param(i) {
         Fate::Kept => kept.next().map(|index| b.param(index)),
@@ -101,8 +111,8 @@ pub(crate) fn lift_watched(
         activation: Activation::default(),
         open_loops: 0,
         b,
-        stack: Vec::with_capacity(16),
-        frames: Vec::with_capacity(8),
+        stack: Vec::with_capacity(32),
+        frames: Vec::with_capacity(16),
         reachable: true,
         skipped: 0,
         throwers: Vec::new(),
@@ -169,7 +179,8 @@ impl Lifter<'_> {
             Instr::TryTable(ty, catches) => self.try_table(ty, catches),
             Instr::Try(ty) => self.legacy_try(ty),
             Instr::Rethrow(depth) => self.rethrow(depth),
-            Instr::Else | Instr::End | Instr::Catch(_) | Instr::Delegate(_) => self.end_arm(instr),
+            Instr::End => self.end(),
+            Instr::Else | Instr::Catch(_) | Instr::Delegate(_) => self.end_arm(instr),
         }
     }
 
@@ -177,6 +188,7 @@ impl Lifter<'_> {
         self.b.terminate(Inst::branch(self.hint.take()), &[condition], &[then, otherwise]);
     }
 
+    #[inline(always)]
     fn skip(&mut self, instr: Instr<'_>) {
         use Instr::*;
         match instr {
@@ -187,6 +199,7 @@ impl Lifter<'_> {
         }
     }
 
+    #[inline(always)]
     fn end_arm(&mut self, instr: Instr<'_>) {
         match instr {
             Instr::Else => self.otherwise(),
@@ -217,17 +230,7 @@ impl Lifter<'_> {
 
     fn open(&mut self, ty: BlockType, is_loop: bool) {
         let height = self.stack.len() - self.module.signature(&ty).0.len();
-        let (outer, inner, pads) = (self.b.region, self.b.region, Vec::new());
-        self.frames.push(Frame {
-            ty,
-            is_loop,
-            height,
-            label: None,
-            otherwise: None,
-            outer,
-            inner,
-            pads,
-        });
+        self.frames.push(Frame::new(ty, is_loop, height, self.b.region));
     }
 
     /// The types that a branch to a frame carries.
@@ -359,19 +362,7 @@ impl Lifter<'_> {
         let is_plain = frame.pads.is_empty() && frame.inner == frame.outer;
         if frame.is_loop && !is_plain {
             // The loop's pads lie in the way, so the code jumps over them to an exit of its own.
-            let ty = frame.ty;
-            let (height, outer) = (frame.height, frame.outer);
-            let pads = Vec::new();
-            self.frames.push(Frame {
-                ty,
-                is_loop: false,
-                height,
-                label: None,
-                otherwise: None,
-                outer,
-                inner: outer,
-                pads,
-            });
+            self.frames.push(Frame::new(frame.ty, false, frame.height, frame.outer));
             self.br(0);
             self.place_pads(index);
             self.end();

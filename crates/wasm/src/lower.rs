@@ -33,25 +33,38 @@ use crate::debug::Watch;
 use crate::module::{Body, Module};
 use item::Item;
 use phial_ir::analysis::Analyses;
-use phial_ir::{Block, Function, Table, Value};
+use phial_ir::{Block, Function, Table, Type, Value};
 use phial_passes::out_of_ssa::{self, Colouring, Timeline, Webs};
 
 /// The local that holds each value, before the locals get their final numbers.
 struct Slots {
     webs: Webs,
-    colouring: Colouring,
+    /// The type of each slot.
+    types: Vec<Type>,
+    of_values: Table<Value, u32>,
 }
 
 impl Slots {
+    const NONE: u32 = u32::MAX;
+
+    fn new(f: &Function, webs: Webs) -> Slots {
+        let Colouring { colours, types } = out_of_ssa::colour(f, &webs);
+        let mut of_values = f.value_table(Slots::NONE);
+        webs.members().for_each(|(value, web)| of_values[value] = colours[web as usize]);
+        Slots { webs, types, of_values }
+    }
+
     /// The slot of a value, unless it is a literal or never leaves the stack.
     #[inline]
     fn find(&self, value: Value) -> Option<u32> {
-        self.webs.web(value).map(|web| self.colouring.colours[web as usize])
+        Some(self.of_values[value]).filter(|&slot| slot != Slots::NONE)
     }
 
+    /// The slot of a value that has one.
     #[inline]
     fn of(&self, value: Value) -> u32 {
-        self.find(value).expect("the value has a local")
+        debug_assert_ne!(self.of_values[value], Slots::NONE);
+        self.of_values[value]
     }
 }
 
@@ -108,7 +121,7 @@ pub(crate) fn lower_watched(
     let mut webs = Webs::new(&f, timeline);
     webs.coalesce(&f);
     let copies = out_of_ssa::place_copies(&f, analyses, &mut webs, true);
-    let slots = Slots { colouring: out_of_ssa::colour(&f, &webs), webs };
+    let slots = Slots::new(&f, webs);
 
     let mut graph = graph::Graph::new(&f, &schedule, &copies, &slots);
     results::carry_results(&f, &mut graph, &slots, &mut reads);
@@ -123,9 +136,11 @@ pub(crate) fn lower_watched(
     }
     let scopes = structure::structure(&f, &graph);
     let mut flat = flatten::flatten(module, &mut f, &graph, &scopes);
-    let moved = peephole::keep_on_stack(module, &f, &slots, &mut flat.items, &mut reads);
+    let (moved, accesses) =
+        peephole::keep_on_stack(module, &f, &slots, &mut flat.items, &mut reads);
     let mut placement = module.inlinings.is_some().then(marks::Placement::default);
-    let mut body = locals::encode(&f, &flat, &slots, for_size, options.keep_names, &mut placement)?;
+    let mut body =
+        locals::encode(&f, &flat, &slots, &accesses, for_size, options.keep_names, &mut placement)?;
     if let Some(mut placement) = placement {
         if let Some(homes) = homes {
             let home = |value| Some((value, placement.locals[slots.find(value)? as usize]?));

@@ -33,6 +33,9 @@ pub(crate) const KINDS: [IndexKind; 8] = {
     [Type, Func, Table, Memory, Global, Tag, Elem, Data]
 };
 
+/// The bytes that a function takes besides its body: its size and its type.
+pub(crate) const FUNCTION_BYTES: usize = 2;
+
 /// One `T` for each kind of definition.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ByKind<T>([T; KINDS.len()]);

@@ -3,6 +3,7 @@
 use crate::debug::{Keeper, keeps_section};
 use crate::functions::optimize_functions;
 use crate::module::Module;
+use crate::parallel::discard;
 use crate::pipeline::Stage;
 use crate::prepare::{matcher, prepare};
 use crate::{Error, Options, Report, asyncify, component, lowerings, text};
@@ -63,7 +64,8 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build();
             pool.map_err(|error| Error::Threads(error.to_string()))?.install(work)
         }
-        None => work(),
+        // On a thread of the pool, no parallel step has to wake one and wait for it.
+        None => rayon::scope(|_| work()),
     }
 }
 
@@ -128,6 +130,7 @@ fn optimize_module(
     if let Some(kept) = kept {
         report.time("debug-info", || debug.restore(kept, &module, &mut bytes, &mut warn));
     }
+    discard(module.funcs);
     out.report.add(report);
     Ok(bytes)
 }

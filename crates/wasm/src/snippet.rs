@@ -1,7 +1,6 @@
 //! The functions that phial adds to a module, written in the text format.
 
 use crate::code::Code;
-use crate::features::Features;
 use crate::module::Module;
 use phial_ir::{IndexKind, Type};
 use wasmparser::{Parser, Payload};
@@ -22,9 +21,7 @@ impl Module<'_> {
         let assemble = || parse::<wast::Wat<'_>>(&ParseBuffer::new(&text)?)?.encode();
         let binary = assemble().expect("a snippet is well formed");
         let code = Parser::new(0).parse_all(&binary).find_map(|payload| match payload {
-            Ok(Payload::CodeSectionEntry(body)) => {
-                Some(Code::recode(body.as_bytes(), true, &mut Features::empty()))
-            }
+            Ok(Payload::CodeSectionEntry(body)) => Some(Code::recode(body.as_bytes(), true)),
             _ => None,
         });
         let params: Vec<Type> = params.iter().map(|&(_, ty)| ty).collect();

@@ -1,9 +1,14 @@
 //! Dominators and post-dominators, by Lengauer and Tarjan, "A Fast Algorithm for Finding
-//! Dominators in a Flowgraph" (1979), with path compression and no recursion.
+//! Dominators in a Flowgraph" (1979), with path compression and no recursion. A function whose
+//! layout follows its edges, as a compiler's nearly always does, needs only one sweep.
 
 use crate::{Block, Function, Table};
+use smallvec::SmallVec;
 
 const NONE: u32 = u32::MAX;
+
+/// The single sweep may climb the tree this many steps for each block.
+const CLIMBS_PER_BLOCK: usize = 16;
 
 /// The immediate dominators of any graph over `0..len`.
 struct Solution {
@@ -148,24 +153,54 @@ pub struct DomTree {
 impl DomTree {
     /// Computes the tree.
     pub fn new(f: &Function) -> DomTree {
-        // The last successor goes first, so that reverse postorder follows the source.
-        let succ = |n, i: usize| {
-            f.succs(Block::from_u32(n)).iter().nth_back(i).map(|edge| edge.block.as_u32())
-        };
-        let preds = |n| f.preds(Block::from_u32(n)).iter().map(|edge| edge.block.as_u32());
-        let Solution { idom, postorder } = solve(f.block_count(), 0, succ, preds);
+        DomTree::by_layout(f).unwrap_or_else(|| {
+            // The last successor goes first, so that reverse postorder follows the source.
+            let succ = |n, i: usize| {
+                f.succs(Block::from_u32(n)).iter().nth_back(i).map(|edge| edge.block.as_u32())
+            };
+            let preds = |n| f.preds(Block::from_u32(n)).iter().map(|edge| edge.block.as_u32());
+            let Solution { idom, postorder } = solve(f.block_count(), 0, succ, preds);
+            DomTree::from_idoms(idom, postorder.iter().rev().skip(1).copied())
+        })
+    }
 
-        let mut spans = vec![(NONE, 0); f.block_count()];
-        for &n in &postorder {
-            spans[n as usize].1 += 1;
-            if n != 0 {
-                spans[idom[n as usize] as usize].1 += spans[n as usize].1;
+    /// One sweep of Cooper, Harvey and Kennedy's iteration. It is enough if forward edges reach every
+    /// block, and each other edge leads to a dominator. It gives up before it becomes quadratic.
+    fn by_layout(f: &Function) -> Option<DomTree> {
+        let (mut idom, mut back_edges) = (vec![NONE; f.block_count()], SmallVec::<[_; 16]>::new());
+        let mut budget = CLIMBS_PER_BLOCK * f.block_count();
+        for block in f.blocks().skip(1) {
+            let mut top = NONE;
+            // From the last edge to the first, the common dominator tends to climb only once.
+            for edge in f.preds(block).iter().rev() {
+                if edge.block >= block {
+                    back_edges.push((edge.block, block));
+                    continue;
+                }
+                let mut other = edge.block.as_u32();
+                while top != NONE && top != other {
+                    budget = budget.checked_sub(1)?;
+                    (top, other) = (top.min(other), idom[top.max(other) as usize]);
+                }
+                top = other;
             }
+            idom[block.as_u32() as usize] = Some(top).filter(|&top| top != NONE)?;
         }
-        let mut preorder = vec![Block::ENTRY; postorder.len()];
-        let mut next_child = vec![1; f.block_count()];
-        spans[0].0 = 0;
-        for &n in postorder.iter().rev().skip(1) {
+        let tree = DomTree::from_idoms(idom, 1..f.block_count() as u32);
+        back_edges.iter().all(|&(latch, header)| tree.dominates(header, latch)).then_some(tree)
+    }
+
+    /// `order` has the reachable blocks but the entry, each after its dominator.
+    fn from_idoms(idom: Vec<u32>, order: impl DoubleEndedIterator<Item = u32> + Clone) -> DomTree {
+        let mut spans = vec![(NONE, 0); idom.len()];
+        spans[0] = (0, 1);
+        for n in order.clone().rev() {
+            spans[n as usize].1 += 1;
+            spans[idom[n as usize] as usize].1 += spans[n as usize].1;
+        }
+        let mut preorder = vec![Block::ENTRY; spans[0].1 as usize];
+        let mut next_child = vec![1; idom.len()];
+        for n in order {
             let slot = &mut next_child[idom[n as usize] as usize];
             let position = *slot;
             *slot += spans[n as usize].1;
@@ -195,8 +230,8 @@ impl DomTree {
         self.spans[b].0.wrapping_sub(start) < size
     }
 
-    /// The reachable blocks in preorder of the tree, with siblings in reverse postorder of the
-    /// graph. In a reducible graph, a block comes after all its predecessors but the latches.
+    /// The reachable blocks in preorder of the tree, with siblings in layout order or in reverse
+    /// postorder. In a reducible graph, a block comes after all its predecessors but the latches.
     #[inline]
     pub fn preorder(&self) -> &[Block] {
         &self.preorder
@@ -208,7 +243,7 @@ impl DomTree {
         self.spans[block].0
     }
 
-    /// The blocks that `block` immediately dominates, in reverse postorder.
+    /// The blocks that `block` immediately dominates, in the order of [`DomTree::preorder`].
     #[inline]
     pub fn children(&self, block: Block) -> impl Iterator<Item = Block> + Clone + '_ {
         let (start, size) = self.spans[block];

@@ -106,7 +106,7 @@ impl IteratedFrontiers {
         defs: impl Fn(Block) -> u64,
         allowed: impl Fn(Block) -> u64,
     ) {
-        // Siblings come in reverse postorder, so only irreducible flow needs a second round.
+        // A sibling comes after those that lead to it, so only irreducible flow needs a second round.
         loop {
             let (mut grew, mut cyclic) = (false, false);
             for join in children.clone().filter(|&child| f.preds(child).len() > 1) {

@@ -42,10 +42,6 @@ pub struct LiveSolver {
     end: usize,
 }
 
-fn mark(set: &mut [u64], block: Block) {
-    set[block.index() / 64] |= 1 << (block.index() % 64);
-}
-
 impl LiveSolver {
     /// A solver for the blocks of `f`, with an empty batch. No edge may change while it is in use.
     pub fn new(f: &Function) -> LiveSolver {
@@ -61,7 +57,7 @@ impl LiveSolver {
 
     #[inline]
     fn touch(&mut self, block: Block) {
-        mark(&mut self.touched, block);
+        self.touched[block.index() / 64] |= 1 << (block.index() % 64);
         self.first = self.first.min(block.index() / 64);
         self.end = self.end.max(block.index() / 64 + 1);
     }
@@ -78,10 +74,8 @@ impl LiveSolver {
     pub fn read(&mut self, block: Block, names: u64) {
         let masks = &mut self.masks[block];
         let exposed = names & !masks.defs & !masks.live_in;
-        if exposed != 0 {
-            masks.live_in |= exposed;
-            mark(&mut self.pending, block);
-        }
+        masks.live_in |= exposed;
+        self.pending[block.index() / 64] |= u64::from(exposed != 0) << (block.index() % 64);
         self.touch(block);
     }
 

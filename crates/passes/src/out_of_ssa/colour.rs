@@ -93,11 +93,12 @@ pub fn colour(f: &Function, webs: &Webs) -> Colouring {
     }
     let length = |web| webs.ranges(web).as_slice().iter().map(|r| r.end - r.start).sum::<u32>();
     let uncoloured = webs.all().filter(|&web| colours[web as usize] == UNCOLOURED);
-    let mut waiting: Vec<u64> =
-        uncoloured.map(|web| u64::from(length(web)) << 32 | u64::from(web)).collect();
+    let mut waiting = Vec::with_capacity(webs.bound());
+    waiting.extend(uncoloured.map(|web| u64::from(length(web)) << 32 | u64::from(web)));
     waiting.sort_unstable();
 
-    let mut types = f.params.clone();
+    let mut types = Vec::with_capacity(f.params.len() + 16);
+    types.extend_from_slice(&f.params);
     let mut used = Occupancy::new(0);
     let (mut base, points) = (0, webs.timeline.point_count());
     let mut budget = STEPS_PER_POINT * points;

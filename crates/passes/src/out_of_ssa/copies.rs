@@ -76,7 +76,7 @@ pub fn place_copies(
     webs: &mut Webs,
     starts_at_zero: bool,
 ) -> PhiCopies {
-    let mut needed = Vec::new();
+    let mut needed = smallvec::SmallVec::<[_; 16]>::new();
     for block in f.blocks() {
         for &phi in &f[block].phis {
             let web = webs.web(phi).expect("a phi has a variable");
@@ -99,13 +99,14 @@ pub fn place_copies(
         f,
         webs,
         starts_at_zero,
-        copies: Vec::new(),
+        copies: Vec::with_capacity(needed.len()),
         holds: f.block_table(None),
         seen: f.block_table(0),
         search: 0,
+        last_goal: None,
         budget: VISITS_PER_BLOCK * f.block_count(),
-        stack: Vec::new(),
-        claimed: Vec::new(),
+        stack: Vec::with_capacity(32),
+        claimed: Vec::with_capacity(32),
     };
     for group in needed.chunk_by(|a, b| a.0 == b.0) {
         placer.place(group, analyses);
@@ -127,6 +128,8 @@ struct Placer<'a> {
     /// The last search that visited each block.
     seen: Table<Block, u32>,
     search: u32,
+    /// The goal that was met last.
+    last_goal: Option<Goal>,
     budget: usize,
     stack: Vec<Block>,
     claimed: Vec<(Block, Range)>,
@@ -139,7 +142,10 @@ impl Placer<'_> {
         while let [(goal, copy), rest @ ..] = group {
             let (goal, copy, blocks) = (*goal, *copy, group.iter().map(|(_, copy)| copy.block));
             group = rest;
-            if self.reach(goal, copy.source, [copy.block], None) {
+            // With no copy placed yet, only a zero can be there already.
+            let may_hold =
+                self.last_goal == Some(goal) || self.starts_at_zero && f.is_zero(copy.source);
+            if may_hold && self.reach(goal, copy.source, [copy.block], None) {
                 continue;
             }
             // One copy in a common dominator may serve all the rest, or else this edge and the next.
@@ -224,13 +230,14 @@ impl Placer<'_> {
                 }
                 self.budget -= f.preds(block).len();
                 range.start = timeline.start(block);
-                self.stack.extend(f.preds(block).iter().map(|edge| edge.block));
+                f.preds(block).iter().for_each(|edge| self.stack.push(edge.block));
             }
             if !self.webs.ranges(web).admits(range) {
                 return false;
             }
             self.claimed.push((block, range));
         }
+        self.last_goal = Some(goal);
         self.claimed.sort_unstable_by_key(|&(block, _)| block);
         self.claimed.iter().for_each(|&(block, _)| self.holds[block] = Some(goal));
         let ranges: smallvec::SmallVec<[Range; 8]> =

@@ -43,7 +43,7 @@ impl Timeline {
     pub fn new(f: &Function) -> Timeline {
         let mut starts = Vec::with_capacity(f.block_count() + 1);
         starts.push(0);
-        let (names, reads) = (f.value_count() / 4, f.value_count() / 2);
+        let (names, reads) = (f.value_count() / 4 + 4, f.value_count() / 2 + 4);
         let (names, reads) = (Vec::with_capacity(names), Vec::with_capacity(reads));
         Timeline { starts, now: 0, names, name_of: f.value_table(UNNAMED), reads }
     }
@@ -133,7 +133,7 @@ impl Timeline {
                 None => {}
             }
         }
-        let mut travellers = Vec::new();
+        let mut travellers = Vec::with_capacity(self.names.len().min(far_reads.len()));
         let mut ranges = Vec::with_capacity(self.names.len());
         for (i, name) in self.names.iter().enumerate() {
             ranges.push(Ranges::default());
@@ -144,6 +144,9 @@ impl Timeline {
                 rank[i] = travellers.len() as u32;
                 travellers.push(i);
             }
+        }
+        if travellers.is_empty() {
+            return ranges;
         }
         for (batch, (name, ..)) in &mut far_reads {
             (*batch, *name) =

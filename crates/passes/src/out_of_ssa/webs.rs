@@ -81,6 +81,11 @@ impl Webs {
         self.web_of.get(self.timeline.name_of[value] as usize).copied()
     }
 
+    /// Every value that has a variable, with its web.
+    pub fn members(&self) -> impl Iterator<Item = (Value, Web)> + '_ {
+        self.timeline.names.iter().zip(&self.web_of).map(|(name, &web)| (name.value, web))
+    }
+
     /// Every web, in the order of their first values.
     pub fn all(&self) -> impl Iterator<Item = Web> + '_ {
         (0..self.web_of.len() as u32).filter(|&name| self.web_of[name as usize] == name)
@@ -148,7 +153,7 @@ impl Webs {
     }
 
     fn affinities(&self, f: &Function) -> Vec<Affinity> {
-        let mut affinities = Vec::new();
+        let mut affinities = Vec::with_capacity(self.web_of.len());
         for (target, name) in self.timeline.names.iter().enumerate() {
             let inst = &f[name.value];
             if inst.op == Op::Phi || inst.op == Op::Copy {
@@ -174,9 +179,8 @@ impl Webs {
         }
         let sets = sets.into_roots();
         let joined = sets.iter().copied().zip(0..).filter(|&(set, name)| set as usize != name);
-        let pairs: Vec<(u32, usize)> = joined.collect();
-        let members = Groups::new(sets.len(), &pairs);
-        let mut all = Vec::new();
+        let members = Groups::sorting(sets.len(), joined);
+        let mut all = Vec::with_capacity(32);
         for set in (0..sets.len()).filter(|&set| !members.get(set as u32).is_empty()) {
             all.clear();
             for &name in [set].iter().chain(members.get(set as u32)) {

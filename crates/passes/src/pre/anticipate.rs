@@ -33,6 +33,7 @@ pub(super) fn solve(
     // `None` stands for everything, until a successor is known.
     let mut sets: Table<Block, Option<Vec<Number>>> = f.block_table(None);
     let mut stale = f.block_table(true);
+    let (mut set, mut kept, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
     let mut any_stale = true;
     while std::mem::take(&mut any_stale) {
         budget = budget.checked_sub(f.block_count() / 8)?;
@@ -41,20 +42,21 @@ pub(super) fn solve(
                 continue;
             }
             budget = budget.checked_sub(1)?;
-            let mut set = if can_take_insertions(f, block) {
-                let Some(at_end) = at_end(f, terms, max_terms, &sets, block) else { continue };
-                [&at_end, &computations.first[block][..]].concat()
-            } else {
-                Vec::new()
-            };
-            set.sort_unstable();
-            set.dedup();
+            set.clear();
+            if can_take_insertions(f, block) {
+                if !at_end(f, terms, max_terms, &sets, block, &mut set, &mut scratch) {
+                    continue;
+                }
+                set.extend(computations.first(doms, block));
+                set.sort_unstable();
+                set.dedup();
+            }
             // A set only ever shrinks, which makes the iteration end.
             if let Some(old) = &sets[block] {
                 intersect(&mut set, old);
             }
-            let mut kept: Vec<Number> = Vec::new();
-            for number in set {
+            kept.clear();
+            for &number in &set {
                 let is_known = |n| leaders.on_entry(f, block, n);
                 if kept.len() < cap
                     && terms.is_ready_on_entry(number, block)
@@ -68,7 +70,7 @@ pub(super) fn solve(
                 }
             }
             if sets[block].as_ref() != Some(&kept) {
-                sets[block] = Some(kept);
+                sets[block] = Some(kept.clone());
                 f.preds(block).iter().for_each(|edge| stale[edge.block] = true);
                 any_stale = true;
             }
@@ -77,27 +79,37 @@ pub(super) fn solve(
     Some(sets.iter_mut().map(|set| set.take().unwrap_or_default()).collect())
 }
 
-/// What every successor anticipates, by the names that it has at the end of `block`.
+/// Fills `common` with what every successor anticipates, by the names that it has at the end of
+/// `block`. Says whether that is known.
 fn at_end(
     f: &Function,
     terms: &mut Terms,
     max_terms: usize,
     sets: &Table<Block, Option<Vec<Number>>>,
     block: Block,
-) -> Option<Vec<Number>> {
-    let mut common = f.succs(block).is_empty().then(Vec::new);
+    common: &mut Vec<Number>,
+    scratch: &mut Vec<Number>,
+) -> bool {
+    let mut is_known = false;
     for edge in f.succs(block) {
-        let Some(set) = &sets[edge.block] else { continue };
-        let invents = terms.count() < max_terms;
-        let translated = terms.translate(f, edge.block, edge.index as usize, set, invents);
-        let mut translated: Vec<Number> = translated.into_iter().flatten().collect();
-        translated.sort_unstable();
-        match &mut common {
-            Some(common) => intersect(common, &translated),
-            None => common = Some(translated),
+        let Some(mut set) = sets[edge.block].as_deref() else { continue };
+        // Without phis, every name is the same.
+        if !set.is_empty() && !f[edge.block].phis.is_empty() {
+            let invents = terms.count() < max_terms;
+            scratch.clear();
+            scratch.extend(
+                terms.translate(f, edge.block, edge.index as usize, set, invents).iter().flatten(),
+            );
+            scratch.sort_unstable();
+            set = scratch;
+        }
+        if std::mem::replace(&mut is_known, true) {
+            intersect(common, set)
+        } else {
+            common.extend(set)
         }
     }
-    common
+    is_known || f.succs(block).is_empty()
 }
 
 /// Nothing is anticipated across a block where a phi could not be given its operands, since an

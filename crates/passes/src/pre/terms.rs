@@ -3,9 +3,9 @@
 //! Two instructions get one number if they apply one operator to operands with the same numbers. So
 //! a number is a term over constants and *leaves*: phis, and whatever cannot move.
 
-use phial_ir::analysis::DomTree;
+use phial_ir::analysis::{DomTree, Groups};
 use phial_ir::{Block, Effects, Function, Inst, Op, Table, Type, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::num::NonZeroU32;
 use std::ops::Index;
@@ -75,8 +75,15 @@ pub(super) struct Leaders<'a> {
 /// The instructions that can move.
 pub(super) struct Computations {
     pub all: Vec<(Value, Block, Number)>,
-    /// The expressions that each block computes and no dominator does.
-    pub first: Table<Block, Vec<Number>>,
+    /// By position in the dominator tree.
+    first: Groups<Number>,
+}
+
+impl Computations {
+    /// The expressions that a block computes and no dominator does.
+    pub fn first(&self, doms: &DomTree, block: Block) -> &[Number] {
+        self.first.get(doms.position(block))
+    }
 }
 
 /// The effects that keep an instruction of `f` in its place.
@@ -101,24 +108,33 @@ pub(super) fn number<'a>(
     let mut terms = Terms {
         doms,
         entries: Vec::with_capacity(f.value_count() / 2),
-        by_key: FxHashMap::default(),
+        by_key: FxHashMap::with_capacity_and_hasher(f.value_count() / 16, FxBuildHasher),
         by_value: f.value_table(0),
     };
     let mut leaders = Leaders { doms, lists: Vec::with_capacity(terms.entries.capacity()) };
-    let mut computations = Computations { all: Vec::new(), first: f.block_table(Vec::new()) };
+    let all = Vec::with_capacity(f.value_count() / 4);
+    let (mut computations, mut first) =
+        (Computations { all, first: Groups::default() }, Vec::new());
+    let mut small_numbers = [None; 64];
     let anchoring = anchoring_effects(f);
     for &block in doms.preorder() {
         for value in f.values(block) {
             let operands = || f.args(value).iter().map(|&arg| terms.by_value[arg]).collect();
             terms.by_value[value] = match f[value].op {
                 Op::Copy => terms.by_value[f.args(value)[0]],
+                // Most constants are among these, and need no hashing.
+                Op::I32Const
+                    if let Some(known) = small_numbers.get_mut(f[value].index() as usize) =>
+                {
+                    *known.get_or_insert_with(|| terms.intern(f, value, Operands::new(), 0))
+                }
                 op if op.is_constant() => terms.intern(f, value, Operands::new(), 0),
                 _ if can_move(f, value, anchoring) => {
                     let number = terms.intern(f, value, operands(), 0);
                     computations.all.push((value, block, number));
                     if leaders.at_end(block, number).is_none() {
                         leaders.add(block, number, value);
-                        computations.first[block].push(number);
+                        first.push(number);
                     }
                     number
                 }
@@ -129,6 +145,7 @@ pub(super) fn number<'a>(
                 }
             };
         }
+        computations.first.push(first.drain(..));
     }
     (terms, leaders, computations)
 }
@@ -240,9 +257,9 @@ impl Terms<'_> {
         index: usize,
         numbers: &[Number],
         invents: bool,
-    ) -> Vec<Option<Number>> {
+    ) -> SmallVec<[Option<Number>; 8]> {
         let phi_depth = 2 * self.doms.position(block);
-        let mut translated: Vec<Option<Number>> = Vec::with_capacity(numbers.len());
+        let mut translated = SmallVec::<[Option<Number>; 8]>::with_capacity(numbers.len());
         for &number in numbers {
             if self.entries[number as usize].depth != phi_depth {
                 translated.push(Some(number));
@@ -289,7 +306,7 @@ impl Leaders<'_> {
     /// Makes `value` the leader wherever `block` dominates.
     pub fn add(&mut self, block: Block, number: Number, value: Value) {
         if self.lists.len() <= number as usize {
-            self.lists.resize(number as usize + 1, SmallVec::new());
+            self.lists.resize_with(self.lists.capacity().max(number as usize + 1), SmallVec::new);
         }
         let (doms, list) = (self.doms, &mut self.lists[number as usize]);
         let start = list.partition_point(|&(position, _)| position < doms.position(block));

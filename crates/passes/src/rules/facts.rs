@@ -3,7 +3,7 @@
 use super::guards::Guards;
 use super::widths::narrow;
 use phial_ir::Op::*;
-use phial_ir::{Function, Table, Type, Value};
+use phial_ir::{EntityRef, Function, Table, Type, Value};
 
 /// Every bit of an integer type.
 pub(super) fn all_bits(ty: Type) -> u64 {
@@ -13,6 +13,13 @@ pub(super) fn all_bits(ty: Type) -> u64 {
 /// Every bit up to the highest that is set.
 fn up_to(bits: u64) -> u64 {
     u64::MAX.checked_shr(bits.leading_zeros()).unwrap_or(0)
+}
+
+/// Makes a table hold `value`, and some that may be made after it.
+pub(super) fn grow<T: Clone>(table: &mut Table<Value, T>, value: Value, blank: T) {
+    if table.len() <= value.index() {
+        table.resize(value.index() + value.index() / 8 + 16, blank);
+    }
 }
 
 /// Facts gathered in dominator order.
@@ -43,8 +50,8 @@ impl Facts {
 
     /// Takes in an instruction that a rule has made.
     pub(super) fn add(&mut self, f: &Function, value: Value) {
-        self.ones.resize(f.value_count(), u64::MAX);
-        self.uses.resize(f.value_count(), 0);
+        grow(&mut self.ones, value, u64::MAX);
+        grow(&mut self.uses, value, 0);
         f.args(value).iter().for_each(|&arg| self.uses[arg] += 1);
         self.learn(f, value);
     }
@@ -67,6 +74,12 @@ impl Facts {
         self.uses[by] += self.uses[value];
         self.move_uses(f, value, &[]);
         f.alias(value, by);
+    }
+
+    /// As [`Facts::learn`], for a number.
+    #[inline]
+    pub fn learn_number(&mut self, value: Value, bits: u64) {
+        self.ones[value] = bits;
     }
 
     /// Works out the facts of `value` from those of its operands.

@@ -3,7 +3,7 @@
 //! After `if (x < 10)`, `x` is in an interval; after `if (x < y)`, the two are ordered; and after a
 //! load from `x + 60` has not trapped, adding 60 to `x` does not wrap.
 
-use super::facts::all_bits;
+use super::facts::{all_bits, grow};
 use super::interval::Interval;
 use super::widths::narrow;
 use phial_ir::Op::{self, *};
@@ -30,7 +30,7 @@ pub(crate) struct Guards {
 
 impl Guards {
     pub fn new(f: &Function) -> Guards {
-        Guards { facts: Vec::new(), latest: f.value_table(0) }
+        Guards { facts: Vec::with_capacity(32), latest: f.value_table(0) }
     }
 
     /// A mark to [`Guards::forget`] back to.
@@ -39,9 +39,8 @@ impl Guards {
     }
 
     pub fn forget(&mut self, mark: usize) {
-        for fact in self.facts.drain(mark..).rev() {
-            self.latest[fact.value] = fact.previous;
-        }
+        self.facts[mark..].iter().rev().for_each(|fact| self.latest[fact.value] = fact.previous);
+        self.facts.truncate(mark);
     }
 
     #[inline]
@@ -68,18 +67,13 @@ impl Guards {
         })
     }
 
-    fn add(
-        &mut self,
-        f: &Function,
-        value: Value,
-        interval: Interval,
-        relation: Option<(Op, Value)>,
-    ) {
+    #[inline]
+    fn add(&mut self, value: Value, interval: Interval, relation: Option<(Op, Value)>) {
         let known = self.interval(value);
         // If the two cannot both hold, the code is unreachable and either will do.
         let interval = known.and_then(|known| known.intersect(interval)).unwrap_or(interval);
         if known != Some(interval) || relation.is_some() {
-            self.latest.resize(f.value_count(), 0);
+            grow(&mut self.latest, value, 0);
             self.facts.push(Fact { value, previous: self.latest[value], interval, relation });
             self.latest[value] = self.facts.len() as u32;
         }
@@ -112,18 +106,19 @@ impl Guards {
                     return self.compare(f, op, x, c);
                 }
                 let any = Interval::new(0, u64::MAX, all_bits(f[x].ty));
-                self.add(f, x, any, Some((op, y)));
-                self.add(f, y, any, op.info().swapped.map(|swapped| (swapped, x)));
+                self.add(x, any, Some((op, y)));
+                self.add(y, any, op.info().swapped.map(|swapped| (swapped, x)));
             }
             _ => {}
         }
     }
 
+    #[inline(always)]
     fn compare(&mut self, f: &Function, op: Op, x: Value, c: u64) {
         if let Some(interval) = Interval::satisfying(op, c, all_bits(f[x].ty))
             && !f[x].op.is_number()
         {
-            self.add(f, x, interval, None);
+            self.add(x, interval, None);
         }
     }
 

@@ -18,6 +18,7 @@ impl Interval {
     }
 
     /// The `x` for which the `i32` form of a comparison with `c` holds, unless there are none.
+    #[inline]
     pub fn satisfying(op: Op, c: u64, mask: u64) -> Option<Interval> {
         let (max, min) = (mask >> 1, (mask >> 1) + 1);
         let (before, after) = (c.wrapping_sub(1), c.wrapping_add(1));

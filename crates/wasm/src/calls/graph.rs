@@ -1,8 +1,10 @@
-//! The call graph and its strongly connected components.
+//! The call graph, with what a scan of each body has found.
 
-use super::scan::{Scan, Site, scan};
+use super::components::strong_components;
+use super::scan::{Known, Scan, Scanner, Site};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
 use crate::module::{Exposure, Module};
+use crate::parallel::MAX_BODIES;
 use phial_ir::analysis::Groups;
 use phial_ir::{Effects, IndexKind};
 use rayon::prelude::*;
@@ -13,17 +15,17 @@ const REVISITED_BYTES_PER_BYTE_SAVED: usize = 150;
 pub(super) struct CallGraph {
     /// By function. An import, or a function that is not written, may do anything.
     pub scans: Vec<Scan>,
-    /// For each function, the direct calls to it, as the caller and the index of its site.
-    callers: Groups<(u32, u32)>,
-    /// Whether something other than a direct call names each function.
-    escapes: Vec<bool>,
+    /// For each function, the direct calls to it.
+    callers: Groups<Site>,
+    /// Whether each function is defined here and only ever entered by plain direct calls.
+    is_only_called: Vec<bool>,
     /// The functions, callees first, with each component contiguous.
     pub bottom_up: Vec<u32>,
     pub components: Vec<u32>,
     /// Whether each function lies on a cycle, counting those through unknown code.
     pub may_recurse: Vec<bool>,
-    /// Whether each function must stay free to keep its body.
-    keeps_body: Vec<bool>,
+    /// The size of each function, unless it must stay free to keep its body.
+    rewritable_sizes: Vec<Option<u32>>,
     is_revisit: bool,
 }
 
@@ -32,53 +34,57 @@ impl CallGraph {
         let count = module.funcs.len();
         let mut is_written = vec![false; count];
         module.defined(IndexKind::Func).for_each(|func| is_written[func] = true);
-        let scan = |func| match is_written[func] {
-            true => scan(module, func),
+        let scan = |scanner: &mut Scanner<'_>, func: usize| match is_written[func] {
+            true => scanner.scan(func),
             false => {
-                let result = Some(super::scan::Known::Anything);
+                let result = Some(Known::Anything);
                 Scan { effects: Effects::CALL, calls_indirectly: true, result, ..Scan::default() }
             }
         };
-        let scans: Vec<Scan> = (0..count).into_par_iter().map(scan).collect();
-        let mut pairs = Vec::new();
-        for (caller, scan) in (0..).zip(&scans) {
-            pairs
-                .extend((0..).zip(&scan.sites).map(|(index, site)| (site.callee, (caller, index))));
-        }
-        let mut escapes: Vec<_> =
-            module.exposures().iter().map(|&e| e != Exposure::Called).collect();
-        let open: Vec<u32> =
-            (0..count as u32).filter(|&f| escapes[f as usize] && is_written[f as usize]).collect();
-        escapes
-            .iter_mut()
-            .zip(&is_written)
-            .for_each(|(escapes, &is_written)| *escapes |= !is_written);
+        let funcs = (0..count).into_par_iter().with_max_len(MAX_BODIES);
+        let (exposures, scans): (_, Vec<Scan>) = rayon::join(
+            || module.exposures(),
+            || funcs.map_init(|| Scanner::new(module), scan).collect(),
+        );
+        let escapes = |func: usize| exposures[func] != Exposure::Called;
 
-        // One more node stands for unknown code, which may call whatever escapes.
-        let successor = |node: usize, i: usize| match scans.get(node) {
-            None => open.get(i).copied(),
-            Some(scan) if i == scan.sites.len() => scan.calls_indirectly.then_some(count as u32),
-            Some(scan) => scan.sites.get(i).map(|site| site.callee),
+        let upwards = || {
+            let sites = scans.iter().flat_map(|scan| &scan.sites);
+            let callers = Groups::sorting(count, sites.map(|&site| (site.callee, site)));
+            let is_only_called = |func: usize| {
+                let is_plain = callers.get(func as u32).iter().all(|site| !site.is_tail);
+                is_written[func] && !escapes(func) && is_plain
+            };
+            ((0..count).map(is_only_called).collect(), callers)
         };
-        let (mut bottom_up, components) = strong_components(count + 1, successor);
-        bottom_up.retain(|&node| node != count as u32);
-        let on_cycle = |node| {
-            (0..)
-                .map_while(|i| successor(node, i))
-                .any(|to| components[to as usize] == components[node])
+        let downwards = || {
+            // One more node stands for unknown code, which may call whatever escapes.
+            let unknown = count as u32;
+            let open = (0..count).filter(|&func| is_written[func] && escapes(func));
+            let mut successors = Groups::of_lists(scans.iter().map(|scan| {
+                let direct = scan.sites.iter().map(|site| site.callee);
+                direct.chain(scan.calls_indirectly.then_some(unknown))
+            }));
+            successors.push(open.map(|func| func as u32));
+            let (mut bottom_up, components) = strong_components(&successors);
+            bottom_up.retain(|&node| node != unknown);
+            let on_cycle = |node: usize| {
+                let onward = successors.get(node as u32);
+                onward.iter().any(|&to| components[to as usize] == components[node])
+            };
+            ((0..count).map(on_cycle).collect(), bottom_up, components)
         };
-        let may_recurse = (0..count).map(on_cycle).collect();
-        let is_huge =
-            |scan: &Scan| scan.size > MAX_BODY_SIZE / 64 || scan.local_count > MAX_LOCALS / 8;
+        let ((may_recurse, bottom_up, components), (is_only_called, callers)) =
+            rayon::join(downwards, upwards);
+        let rewritable_size = |(scan, &frozen): (&Scan, &bool)| {
+            let is_huge = scan.size > MAX_BODY_SIZE / 64 || scan.local_count > MAX_LOCALS / 8;
+            (!frozen && !is_huge).then_some(scan.size as u32)
+        };
         CallGraph {
-            keeps_body: scans
-                .iter()
-                .zip(frozen)
-                .map(|(scan, &frozen)| frozen || is_huge(scan))
-                .collect(),
-            callers: Groups::new(count, &pairs),
+            rewritable_sizes: scans.iter().zip(frozen).map(rewritable_size).collect(),
+            callers,
             scans,
-            escapes,
+            is_only_called,
             bottom_up,
             components,
             may_recurse,
@@ -86,72 +92,28 @@ impl CallGraph {
         }
     }
 
-    /// The direct calls to a function, each with its caller.
-    pub fn calls_to(&self, func: usize) -> impl ExactSizeIterator<Item = (usize, &Site)> + Clone {
-        let callers = self.callers.get(func as u32).iter();
-        callers.map(|&(caller, site)| {
-            (caller as usize, &self.scans[caller as usize].sites[site as usize])
-        })
+    /// The direct calls to a function, in the order of their callers.
+    pub fn calls_to(&self, func: usize) -> &[Site] {
+        self.callers.get(func as u32)
+    }
+
+    /// What is known of one argument of a call.
+    pub fn argument(&self, site: &Site, index: usize) -> Known {
+        self.scans[site.caller as usize].argument(site, index)
     }
 
     /// Whether a function is defined here and only ever entered by plain direct calls.
     pub fn is_only_called(&self, func: usize) -> bool {
-        !self.escapes[func] && self.calls_to(func).all(|(_, site)| !site.is_tail)
+        self.is_only_called[func]
     }
 
     /// Whether to change a function and its callers in order to save `gain` bytes.
     pub fn is_worth_rewriting(&self, func: usize, gain: usize) -> bool {
         let (mut bytes, mut last) = (0, None);
-        for other in self.calls_to(func).map(|(caller, _)| caller).chain([func]) {
-            if self.keeps_body[other] {
-                return false;
-            }
-            bytes += if last.replace(other) == Some(other) { 0 } else { self.scans[other].size };
+        for other in self.calls_to(func).iter().map(|site| site.caller as usize).chain([func]) {
+            let Some(size) = self.rewritable_sizes[other] else { return false };
+            bytes += if last.replace(other) == Some(other) { 0 } else { size as usize };
         }
         !self.is_revisit || gain * REVISITED_BYTES_PER_BYTE_SAVED >= bytes
     }
-}
-
-/// Tarjan's algorithm. Gives the nodes in an order that puts a component after those it leads to and,
-/// within one, a node after its descendants in the search; and the component of each node.
-pub(super) fn strong_components(
-    count: usize,
-    successor: impl Fn(usize, usize) -> Option<u32>,
-) -> (Vec<u32>, Vec<u32>) {
-    const NONE: u32 = u32::MAX;
-    let (mut low, mut components) = (vec![NONE; count], vec![NONE; count]);
-    let (mut order, mut finished, mut path) = (Vec::with_capacity(count), Vec::new(), Vec::new());
-    let mut clock = 0;
-    for root in 0..count {
-        let mut found = (low[root] == NONE).then_some(root);
-        loop {
-            if let Some(node) = found.take() {
-                low[node] = clock;
-                path.push((node, clock, finished.len(), 0));
-                clock += 1;
-            }
-            let Some(&mut (node, number, floor, ref mut next)) = path.last_mut() else { break };
-            match successor(node, *next).map(|to| to as usize) {
-                // The edge is looked at again once its target has been searched.
-                Some(to) if low[to] == NONE => found = Some(to),
-                Some(to) => {
-                    *next += 1;
-                    if components[to] == NONE {
-                        low[node] = low[node].min(low[to]);
-                    }
-                }
-                None => {
-                    path.pop();
-                    finished.push(node as u32);
-                    if low[node] == number {
-                        finished[floor..]
-                            .iter()
-                            .for_each(|&member| components[member as usize] = number);
-                        order.extend(finished.drain(floor..));
-                    }
-                }
-            }
-        }
-    }
-    (order, components)
 }

@@ -6,11 +6,11 @@ use super::graph::CallGraph;
 use super::{Callee, Inline};
 use crate::Level;
 use crate::limits::MAX_BODY_SIZE;
-use crate::module::Module;
+use crate::module::{FUNCTION_BYTES, Module};
 
-/// The bytes of a call, and those of a function besides its instructions.
+/// The bytes of a call, and those of a function with no locals and only its `end`.
 const CALL_SIZE: usize = 3;
-const FUNCTION_SIZE: usize = 4;
+const FUNCTION_SIZE: usize = FUNCTION_BYTES + 2;
 
 /// A larger function stays whole even for one caller: the few bytes saved are lost again in
 /// compression, and to locals whose indices take two bytes.
@@ -77,10 +77,9 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
         own.size = (own.size + if scan.leaves_early { 3 } else { 0 }).saturating_sub(2 * read);
         grown[func] = Some(own);
 
-        let calls = graph.calls_to(func);
+        let calls = graph.calls_to(func).iter();
         let fits = |caller: usize| {
-            !graph.may_recurse[caller]
-                || own.locals <= FREE_LOCALS.max(graph.scans[caller].local_count)
+            !graph.may_recurse[caller] || own.locals <= graph.scans[caller].local_count
         };
         if module.funcs[func].body.is_none()
             || calls.len() == 0
@@ -90,7 +89,7 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
             || own.size > MAX_SIZE
             || own.work > WORK_PER_BYTE * whole
             || own.depth >= MAX_DEPTH
-            || !calls.clone().all(|(caller, _)| fits(caller))
+            || own.locals > FREE_LOCALS && !calls.clone().all(|site| fits(site.caller as usize))
         {
             continue;
         }
@@ -104,7 +103,8 @@ pub(super) fn choose(module: &Module<'_>, graph: &CallGraph, level: Level, calle
             _ => Inline::Never,
         };
         let callee = &callees[func];
-        let takers = calls.filter(|(_, site)| callee.is_inlined(site.in_loop)).map(|call| call.0);
+        let takers =
+            calls.filter(|site| callee.is_inlined(site.in_loop)).map(|site| site.caller as usize);
         takers.clone().for_each(|caller| taken[caller] += own.work);
         if takers.clone().any(|caller| taken[caller] > MAX_WORK_TAKEN) {
             takers.for_each(|caller| taken[caller] -= own.work);

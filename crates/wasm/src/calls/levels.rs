@@ -1,8 +1,9 @@
 //! How high each function stands in the graph of direct calls, found without decoding.
 
-use super::graph::strong_components;
+use super::components::strong_components;
 use crate::module::Module;
 use phial_ir::IndexKind;
+use phial_ir::analysis::Groups;
 
 pub(crate) struct Levels {
     /// By function: more than that of each callee, unless the two lie on a cycle.
@@ -18,17 +19,16 @@ impl Levels {
     }
 
     pub fn new(module: &Module<'_>) -> Levels {
-        let mut callees = vec![Vec::new(); module.funcs.len()];
-        for func in module.defined(IndexKind::Func) {
-            let calls = module.body(func).code.refs.iter().filter(|r| r.is_direct_call());
-            callees[func].extend(calls.map(|r| r.index));
-        }
-        let (bottom_up, components) =
-            strong_components(callees.len(), |func, i| callees[func].get(i).copied());
-        let mut heights = vec![0; callees.len()];
-        for func in bottom_up.into_iter().map(|func| func as usize) {
-            let above = callees[func].iter().map(|&callee| heights[callee as usize] + 1);
-            heights[func] = above.max().unwrap_or(0);
+        let mut refs = vec![&[][..]; module.funcs.len()];
+        module.defined(IndexKind::Func).for_each(|func| refs[func] = &module.body(func).code.refs);
+        let callees = Groups::of_lists(
+            refs.iter().map(|refs| refs.iter().filter(|r| r.is_direct_call()).map(|r| r.index)),
+        );
+        let (bottom_up, components) = strong_components(&callees);
+        let mut heights = vec![0; refs.len()];
+        for func in bottom_up {
+            let above = callees.get(func).iter().map(|&callee| heights[callee as usize] + 1);
+            heights[func as usize] = above.max().unwrap_or(0);
         }
         Levels { heights, components }
     }

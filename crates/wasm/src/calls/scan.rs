@@ -3,6 +3,7 @@
 use crate::code::{Decoder, Instr};
 use crate::module::Module;
 use phial_ir::{Effects, Inst, Op, Type};
+use smallvec::SmallVec;
 
 /// What is known of a value on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +29,12 @@ impl Known {
 }
 
 /// A direct call.
+#[derive(Clone, Copy)]
 pub(super) struct Site {
+    pub caller: u32,
     pub callee: u32,
-    /// Where its arguments start in [`Scan::args`].
-    pub first_arg: u32,
+    /// The place of its first argument among all those of the caller's calls.
+    first_arg: u32,
     pub is_tail: bool,
     pub in_loop: bool,
     pub drops_result: bool,
@@ -44,13 +47,14 @@ pub(super) struct ParamUse {
     pub is_written: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Scan {
     /// The effects of everything but its direct calls.
     pub effects: Effects,
     pub sites: Vec<Site>,
-    pub args: Vec<Known>,
-    pub params: Vec<ParamUse>,
+    /// The arguments that are numbers, with their places in order.
+    pub numbers: Vec<(u32, Type, u64)>,
+    pub params: SmallVec<[ParamUse; 4]>,
     /// Its parameters and locals.
     pub local_count: usize,
     /// The most operands that are seen to wait beneath a call, where an engine must spill them.
@@ -66,35 +70,59 @@ pub(super) struct Scan {
     pub result: Option<Known>,
 }
 
-struct Scanner<'a> {
+impl Scan {
+    /// What is known of one argument of one of its calls.
+    pub fn argument(&self, site: &Site, index: usize) -> Known {
+        let place = site.first_arg + index as u32;
+        match self.numbers.binary_search_by_key(&place, |number| number.0) {
+            Ok(i) => Known::Number(self.numbers[i].1, self.numbers[i].2),
+            Err(_) => Known::Anything,
+        }
+    }
+}
+
+/// Scans one body after another, in the same buffers.
+pub(super) struct Scanner<'a> {
     module: &'a Module<'a>,
+    func: u32,
     scan: Scan,
+    /// How many arguments the calls so far have had.
+    args: u32,
     /// The top of the operand stack, as far down as the last control instruction.
     stack: Vec<Known>,
     /// For each open structured instruction, whether it is a loop or lies in one.
     in_loop: Vec<bool>,
 }
 
-pub(super) fn scan(module: &Module<'_>, func: usize) -> Scan {
-    let bytes = &module.body(func).code.bytes;
-    let mut decoder = Decoder::new(bytes);
-    let params = vec![ParamUse::default(); module.func_type(func as u32).params.len()];
-    let local_count =
-        params.len() + decoder.locals().iter().map(|&(count, _)| count as usize).sum::<usize>();
-    let size = bytes.len() - decoder.position() - 1;
-    let scan = Scan { params, local_count, size, ..Scan::default() };
-    let mut scanner = Scanner { module, scan, stack: Vec::with_capacity(16), in_loop: Vec::new() };
-    let mut runs_on = true;
-    while decoder.position() + 1 < bytes.len() {
-        runs_on = scanner.instr(decoder.next());
+impl<'a> Scanner<'a> {
+    pub fn new(module: &'a Module<'a>) -> Self {
+        let (scan, stack, in_loop) = Default::default();
+        Scanner { module, func: 0, scan, args: 0, stack, in_loop }
     }
-    if runs_on {
-        scanner.scan.result = Known::or(scanner.scan.result, scanner.pop());
-    }
-    scanner.scan
-}
 
-impl Scanner<'_> {
+    pub fn scan(&mut self, func: usize) -> Scan {
+        let bytes = &self.module.body(func).code.bytes;
+        let mut decoder = Decoder::new(bytes);
+        let arity = self.module.func_type(func as u32).params.len();
+        let (params, local_count) =
+            (SmallVec::from_elem(ParamUse::default(), arity), arity + decoder.local_count());
+        let size = bytes.len() - decoder.position() - 1;
+        let Scan { mut sites, mut numbers, .. } = std::mem::take(&mut self.scan);
+        sites.clear();
+        numbers.clear();
+        self.stack.clear();
+        self.scan = Scan { sites, numbers, params, local_count, size, ..Scan::default() };
+        (self.func, self.args) = (func as u32, 0);
+        let mut runs_on = true;
+        while decoder.position() + 1 < bytes.len() {
+            runs_on = self.instr(decoder.next());
+        }
+        if runs_on {
+            self.scan.result = Known::or(self.scan.result, self.pop());
+        }
+        self.scan.clone()
+    }
+
     #[inline]
     fn pop(&mut self) -> Known {
         self.stack.pop().unwrap_or(Known::Anything)
@@ -128,6 +156,7 @@ impl Scanner<'_> {
         true
     }
 
+    #[inline(always)]
     fn control(&mut self, instr: Instr<'_>) -> bool {
         use Instr::*;
         self.stack.clear();
@@ -172,12 +201,13 @@ impl Scanner<'_> {
                 self.stack.truncate(self.stack.len().saturating_sub(params.len()));
                 self.stack.extend((inst.ty != Type::VOID).then_some(Known::Anything));
             }
-            _ => self.irregular(inst),
+            _ => self.irregular(inst.op, inst.index()),
         }
         goes_on
     }
 
-    fn irregular(&mut self, inst: &Inst) {
+    fn irregular(&mut self, op: Op, index: u32) {
+        let inst = &Inst::new(op, Type::ANY, index.into());
         if matches!(inst.op, Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef) {
             self.scan.has_tail_call = true;
             self.leave(Known::Anything);
@@ -203,17 +233,25 @@ impl Scanner<'_> {
 
     fn call(&mut self, inst: &Inst) {
         let ty = self.module.func_type(inst.index());
-        let (first_arg, known) = (self.scan.args.len(), ty.params.len().min(self.stack.len()));
-        self.scan.args.resize(first_arg + ty.params.len() - known, Known::Anything);
-        self.scan.args.extend(self.stack.drain(self.stack.len() - known..));
+        let base = self.stack.len().saturating_sub(ty.params.len());
+        let first_arg = self.args;
+        self.args += ty.params.len() as u32;
+        let first_known = self.args - (self.stack.len() - base) as u32;
+        for (place, &arg) in (first_known..).zip(&self.stack[base..]) {
+            if let Known::Number(ty, bits) = arg {
+                self.scan.numbers.push((place, ty, bits));
+            }
+        }
+        self.stack.truncate(base);
         self.scan.waiting = self.scan.waiting.max(self.stack.len());
         match ty.results.len() {
             1 => self.stack.push(Known::Result(self.scan.sites.len() as u32)),
             count => self.stack.resize(self.stack.len() + count, Known::Anything),
         }
         self.scan.sites.push(Site {
+            caller: self.func,
             callee: inst.index(),
-            first_arg: first_arg as u32,
+            first_arg,
             is_tail: inst.op == Op::ReturnCall,
             in_loop: self.in_loop.last() == Some(&true),
             drops_result: false,

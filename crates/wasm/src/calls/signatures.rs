@@ -15,7 +15,7 @@ use phial_ir::IndexKind;
 
 pub(super) fn trim(module: &Module<'_>, graph: &CallGraph, callees: &mut [Callee]) {
     for func in module.defined(IndexKind::Func) {
-        let (scan, calls) = (&graph.scans[func], graph.calls_to(func));
+        let (scan, calls) = (&graph.scans[func], graph.calls_to(func).iter());
         if !graph.is_only_called(func) || callees[func].inline != Inline::Never || calls.len() == 0
         {
             continue;
@@ -27,10 +27,11 @@ pub(super) fn trim(module: &Module<'_>, graph: &CallGraph, callees: &mut [Callee
                 gain += 2 * calls.len();
                 return Fate::Unused;
             }
-            let args = calls
-                .clone()
-                .map(|(caller, site)| graph.scans[caller].args[site.first_arg as usize + i]);
-            let Some(constant) = args.fold(None, Known::or).and_then(Known::constant) else {
+            let mut args = calls.clone().map(|site| graph.argument(site, i));
+            let first = args.next().filter(|&first| first != Known::Anything);
+            let Some(constant) =
+                first.filter(|&it| args.all(|arg| arg == it)).and_then(Known::constant)
+            else {
                 return Fate::Kept;
             };
             // A constant usually folds where it is read, which its own bytes do not show.
@@ -42,7 +43,7 @@ pub(super) fn trim(module: &Module<'_>, graph: &CallGraph, callees: &mut [Callee
             params.clear();
         }
 
-        let users = calls.clone().filter(|(_, site)| !site.drops_result).count();
+        let users = calls.clone().filter(|site| !site.drops_result).count();
         let result = match scan.result {
             _ if module.func_type(func as u32).results.len() != 1 || scan.has_tail_call => {
                 Fate::Kept
@@ -54,7 +55,7 @@ pub(super) fn trim(module: &Module<'_>, graph: &CallGraph, callees: &mut [Callee
             known => known.and_then(Known::constant).map_or(Fate::Kept, Fate::Constant),
         };
         gain += if result.is_kept() { 0 } else { 2 + calls.len() - users };
-        if graph.is_worth_rewriting(func, gain) {
+        if gain > 0 && graph.is_worth_rewriting(func, gain) {
             (callees[func].params, callees[func].result) = (params, result);
         }
     }

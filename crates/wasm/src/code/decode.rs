@@ -2,7 +2,8 @@
 
 use super::{BlockType, Catch, Instr, NUMBER_TYPES, opcode::*};
 use crate::types::heap;
-use phial_ir::{Imm, Inst, Op, OpInfo, Type};
+use phial_ir::{Imm, IndexKind, Inst, Op, OpInfo, Type};
+use smallvec::SmallVec;
 
 /// The operator of each opcode: one row without a prefix, then one for each prefix.
 static OPERATORS: [[Op; 0x120]; 5] = {
@@ -24,13 +25,15 @@ static OPERATORS: [[Op; 0x120]; 5] = {
 pub(crate) struct Decoder<'a> {
     bytes: &'a [u8],
     position: usize,
-    labels: Vec<u32>,
-    catches: Vec<Catch>,
+    /// The lists of the last instructions that had them.
+    labels: Option<Vec<u32>>,
+    catches: Option<Vec<Catch>>,
 }
 
 impl<'a> Decoder<'a> {
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Decoder<'a> {
-        Decoder { bytes, position: 0, labels: Vec::new(), catches: Vec::new() }
+        Decoder { bytes, position: 0, labels: None, catches: None }
     }
 
     #[inline]
@@ -44,9 +47,22 @@ impl<'a> Decoder<'a> {
         self.position
     }
 
+    /// Goes on at a later instruction, and gives the bytes before it.
+    #[inline]
+    pub fn skip_to(&mut self, position: usize) -> &'a [u8] {
+        &self.bytes[std::mem::replace(&mut self.position, position)..position]
+    }
+
     /// Reads the declarations that start a body, as counts and types.
-    pub fn locals(&mut self) -> Vec<(u32, Type)> {
-        (0..self.u32()).map(|_| (self.u32(), self.value_type())).collect()
+    #[inline]
+    pub fn locals(&mut self) -> SmallVec<[(u32, Type); 4]> {
+        self.aside(|it| (0..it.u32()).map(|_| (it.u32(), it.value_type())).collect())
+    }
+
+    /// Reads the declarations that start a body, and counts the locals.
+    #[inline]
+    pub fn local_count(&mut self) -> usize {
+        self.locals().iter().map(|&(count, _)| count as usize).sum()
     }
 
     #[inline(always)]
@@ -59,6 +75,7 @@ impl<'a> Decoder<'a> {
             // The usual operators know their immediate here, which saves an indirect jump.
             byte @ FIRST_ACCESS..=LAST_ACCESS => return self.operator(plain(byte), Imm::MemArg),
             byte @ FIRST_NUMERIC..=LAST_NUMERIC => return self.operator(plain(byte), Imm::Bare),
+            CALL => return self.operator(Op::Call, Imm::One(IndexKind::Func)),
             I32_CONST => return self.operator(Op::I32Const, Imm::I32),
             NOP => return Instr::Nop,
             DROP => return Instr::Drop,
@@ -78,7 +95,7 @@ impl<'a> Decoder<'a> {
             RETHROW => return Instr::Rethrow(self.u32()),
             TYPED_SELECT => {
                 self.u32();
-                return Instr::Op(Inst::new(Op::Select, self.value_type(), 0));
+                return Instr::Op(Inst::new(Op::Select, self.aside(Self::value_type), 0));
             }
             prefix @ FIRST_PREFIX.. => {
                 OPERATORS[usize::from(prefix - FIRST_PREFIX) + 1][self.u32() as usize]
@@ -105,7 +122,7 @@ impl<'a> Decoder<'a> {
                 let flags = self.u32();
                 inst.mem.align = (flags & !EXPLICIT_MEMORY) as u8;
                 if flags & EXPLICIT_MEMORY != 0 {
-                    inst.mem.memory = self.u32() as u16;
+                    inst.mem.memory = self.u32() as u8;
                 }
                 inst.imm = self.leb128().0;
                 if kind == Imm::MemArgLane {
@@ -125,14 +142,33 @@ impl<'a> Decoder<'a> {
         Instr::Op(inst)
     }
 
+    /// Reads something rare with a second decoder. As no call ever gets this one's address, its
+    /// position can stay in a register.
+    #[inline(always)]
+    fn aside<T>(&mut self, read: impl FnOnce(&mut Decoder<'a>) -> T) -> T {
+        #[inline(never)]
+        fn at<'a, T>(
+            bytes: &'a [u8],
+            position: usize,
+            read: impl FnOnce(&mut Decoder<'a>) -> T,
+        ) -> (T, usize) {
+            let mut decoder = Decoder { position, ..Decoder::new(bytes) };
+            (read(&mut decoder), decoder.position)
+        }
+        let result;
+        (result, self.position) = at(self.bytes, self.position, read);
+        result
+    }
+
     #[inline(always)]
     fn byte(&mut self) -> u8 {
         self.position += 1;
         self.bytes[self.position - 1]
     }
 
+    #[inline(always)]
     fn array<const N: usize>(&mut self) -> [u8; N] {
-        std::array::from_fn(|_| self.byte())
+        *self.skip_to(self.position + N).first_chunk().expect("that many were skipped")
     }
 
     /// The bits of an integer, and how many were written. Unlike a general reader it checks nothing.
@@ -160,25 +196,24 @@ impl<'a> Decoder<'a> {
         (bits << unused) as i64 >> unused
     }
 
+    #[inline(always)]
     fn br_table(&mut self) -> &[u32] {
-        self.labels.clear();
-        for _ in 0..=self.u32() {
-            let label = self.u32();
-            self.labels.push(label);
-        }
-        &self.labels
+        let labels = self.aside(|it| (0..=it.u32()).map(|_| it.u32()).collect());
+        self.labels.insert(labels)
     }
 
+    #[inline(always)]
     fn catches(&mut self) -> &[Catch] {
-        self.catches.clear();
-        for _ in 0..self.u32() {
-            let kind = self.byte();
-            let (tag, label) = ((kind & 2 == 0).then(|| self.u32()), self.u32());
-            self.catches.push(Catch { tag, with_ref: kind & 1 != 0, label });
-        }
-        &self.catches
+        let catch = |it: &mut Decoder<'_>| {
+            let kind = it.byte();
+            let (tag, label) = ((kind & 2 == 0).then(|| it.u32()), it.u32());
+            Catch { tag, with_ref: kind & 1 != 0, label }
+        };
+        let catches = self.aside(|it| (0..it.u32()).map(|_| catch(it)).collect());
+        self.catches.insert(catches)
     }
 
+    #[inline(always)]
     fn heap_type(&mut self) -> u32 {
         match self.signed() {
             code @ ..0 => code as u32 & 0x7f,
@@ -188,10 +223,6 @@ impl<'a> Decoder<'a> {
 
     fn value_type(&mut self) -> Type {
         let code = self.byte();
-        self.rest_of_type(code)
-    }
-
-    fn rest_of_type(&mut self, code: u8) -> Type {
         match NUMBER_TYPES.iter().find(|number| number.1 == code) {
             Some(&(ty, _)) => ty,
             None if code == REF_TYPE || code == REF_NULL_TYPE => {
@@ -201,12 +232,15 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn block_type(&mut self) -> BlockType {
-        match self.signed() {
-            index @ 0.. => BlockType::Func(index as u32),
-            code if code as u8 & 0x7f == EMPTY_TYPE => BlockType::Empty,
-            code => BlockType::Value(self.rest_of_type(code as u8 & 0x7f)),
+        if self.bytes[self.position] == EMPTY_TYPE {
+            self.position += 1;
+            return BlockType::Empty;
         }
+        self.aside(|it| match it.bytes[it.position] {
+            EMPTY_TYPE..0x80 => BlockType::Value(it.value_type()),
+            _ => BlockType::Func(it.signed() as u32),
+        })
     }
 }

@@ -54,12 +54,22 @@ pub(crate) struct Encoder {
 
 impl Encoder {
     pub fn with_capacity(bytes: usize) -> Encoder {
-        let refs = Vec::with_capacity(bytes / 32);
+        let refs = Vec::with_capacity(bytes / 16);
         Encoder { bytes: Vec::with_capacity(bytes), refs, marks: Vec::new() }
     }
 
     pub fn finish(self) -> Code {
-        Code { bytes: self.bytes.into(), refs: self.refs.into(), marks: self.marks }
+        let mention = |all, r: &Ref| all | u16::from(r.is_mention()) << r.kind as u16;
+        let mentioned = self.refs.iter().fold(0, mention);
+        Code { bytes: self.bytes.into(), refs: self.refs.into(), marks: self.marks, mentioned }
+    }
+
+    /// The code so far, after which this is empty and keeps its room.
+    pub fn take(&mut self) -> Code {
+        let (bytes, refs) = (self.bytes.to_vec(), self.refs.to_vec());
+        self.bytes.clear();
+        self.refs.clear();
+        Encoder { bytes, refs, marks: std::mem::take(&mut self.marks) }.finish()
     }
 
     /// How many bytes have been written.
@@ -80,8 +90,9 @@ impl Encoder {
         self.bytes.extend_from_slice(&code.bytes[range]);
     }
 
-    /// Appends the encoded instruction for a number.
-    pub fn number(&mut self, text: &[u8]) {
+    /// Appends encoded instructions that name no index.
+    #[inline]
+    pub fn raw(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);
     }
 

@@ -34,7 +34,7 @@ fn every_opcode_is_the_standard_one_and_decodes_again() {
         let parsed = format!("{:?}", reader.read().unwrap());
         assert_eq!(parsed.split(' ').next().unwrap(), format!("{op:?}"));
         assert!(reader.eof(), "{op}");
-        assert_eq!(Code::recode(&code.bytes, false, &mut Features::empty()), code);
+        assert_eq!(Code::recode(&code.bytes, false), code);
     }
 }
 

@@ -82,6 +82,7 @@ impl Lifter<'_> {
     }
 
     /// Appends a call whose operands start at `base`, as `invoke` if a handler could see it throw.
+    #[inline(always)]
     pub(super) fn call(&mut self, inst: Inst, invoke: Op, base: usize, results: &[Type]) {
         if self.b.region.is_none() || !inst.effects.contains(Effects::THROW) {
             return self.push_results(inst, base, results);

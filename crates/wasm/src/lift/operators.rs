@@ -8,7 +8,7 @@ impl Lifter<'_> {
     #[inline(always)]
     pub(super) fn operator(&mut self, inst: Inst) {
         let Some(params) = inst.op.info().params else {
-            return self.variadic(inst);
+            return self.variadic(inst.op, inst.imm);
         };
         let base = self.stack.len() - params.len();
         if inst.ty == Type::ANY || inst.effects.intersects(Effects::READ_HEAP | Effects::PINNED) {
@@ -22,12 +22,12 @@ impl Lifter<'_> {
     fn push(&mut self, inst: Inst, base: usize) {
         let value = self.b.inst(inst, &self.stack[base..]);
         self.stack.truncate(base);
-        if inst.ty != Type::VOID {
-            self.stack.push(value);
-        }
+        self.stack.push(value);
+        self.stack.truncate(base + usize::from(inst.ty != Type::VOID));
     }
 
     /// Appends an instruction with any number of results.
+    #[inline(always)]
     pub(super) fn push_results(&mut self, mut inst: Inst, base: usize, results: &[Type]) {
         inst.ty = Type::of_results(results);
         self.push(inst, base);
@@ -49,7 +49,8 @@ impl Lifter<'_> {
         self.reachable = false;
     }
 
-    fn variadic(&mut self, inst: Inst) {
+    fn variadic(&mut self, op: Op, imm: u64) {
+        let inst = Inst::new(op, op.info().result, imm);
         let (module, top) = (self.module, self.stack.len());
         match inst.op {
             Op::Call => return self.direct_call(inst),

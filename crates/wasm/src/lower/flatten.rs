@@ -49,13 +49,21 @@ pub(super) fn flatten(
     let items = Vec::with_capacity(graph.item_count() + 4 * graph.exit());
     let (levels, try_levels) = (vec![0; 2 * graph.exit() + 2], vec![0; f.regions.len()]);
     let out = Flat { items, ..Flat::default() };
-    let mut flattener =
-        Flattener { module, f, graph, scopes, out, open: Vec::new(), levels, try_levels };
+    let mut flattener = Flattener {
+        module,
+        f,
+        graph,
+        scopes,
+        out,
+        open: Vec::with_capacity(16),
+        levels,
+        try_levels,
+    };
     for id in 0..graph.exit() {
         if module.inlinings.is_some() {
             flattener.out.starts.push(flattener.out.items.len() as u32);
         }
-        flattener.out.items.extend_from_slice(&graph.nodes[id].entry);
+        graph.nodes[id].entry.iter().for_each(|&item| flattener.out.items.push(item));
         flattener.begin_scopes(2 * id);
         flattener.out.items.extend_from_slice(graph.code(id));
         flattener.terminator(id);

@@ -33,6 +33,34 @@ pub(super) struct Node {
     pub is_shared: bool,
 }
 
+impl Node {
+    /// A node that takes nothing from the stack, and starts no block.
+    #[inline]
+    fn new(
+        code: Range<usize>,
+        op: Op,
+        terminator: Value,
+        succs: Range<usize>,
+        region: PackedOption<Region>,
+    ) -> Node {
+        let (inputs, entry, block, carried) = Default::default();
+        let (is_catch, is_shared) = (false, false);
+        Node {
+            inputs,
+            entry,
+            code,
+            op,
+            terminator,
+            succs,
+            region,
+            is_catch,
+            block,
+            carried,
+            is_shared,
+        }
+    }
+}
+
 pub(super) struct Graph {
     /// The nodes in layout order. The position after the last stands for leaving the function.
     pub nodes: Vec<Node>,
@@ -45,10 +73,10 @@ pub(super) struct Graph {
 impl Graph {
     pub fn new(f: &Function, schedule: &Schedule, mut copies: &[PhiCopy], slots: &Slots) -> Graph {
         let mut graph = Graph {
-            nodes: Vec::with_capacity(f.block_count() + copies.len()),
+            nodes: Vec::with_capacity(f.block_count() * 5 / 4 + copies.len() + 2),
             node_of: f.block_table(0),
-            items: Vec::with_capacity(schedule.len() + 4 * copies.len()),
-            succs: Vec::with_capacity(2 * f.block_count()),
+            items: Vec::with_capacity(schedule.len() + 4 * copies.len() + 16),
+            succs: Vec::with_capacity(2 * f.block_count() + copies.len()),
         };
         let mut splits = Vec::new();
         for block in f.blocks() {
@@ -103,10 +131,9 @@ impl Graph {
         splits: &mut Vec<(usize, NodeId)>,
     ) {
         let arrives = |&&value: &&Value| f[value].op == Op::Incoming;
-        let inputs: SmallVec<_> =
-            f[block].insts.iter().take_while(arrives).map(|&v| f[v].ty).collect();
+        let arrivals = &f[block].insts[..f[block].insts.iter().take_while(arrives).count()];
         let (statements, operands) = schedule.split(block);
-        let (entry, statements) = statements.split_at(inputs.len());
+        let (entry, statements) = statements.split_at(arrivals.len());
         let start = self.items.len();
         let is_pad = f.is_pad(block);
         self.items.extend_from_slice(statements);
@@ -134,7 +161,7 @@ impl Graph {
 
         let (terminator, region) = (f.terminator(block), f[block].region);
         let op = f[terminator].op;
-        if op == Op::Jump {
+        if op == Op::Jump && !on_edges.is_empty() {
             self.add_copies(on_edges, slots);
         }
         let first = self.succs.len();
@@ -145,21 +172,16 @@ impl Graph {
                 f.regions[body].clauses.iter().any(|clause| clause.pad == block.into())
             });
         self.node_of[block] = self.nodes.len();
-        let (entry, code, succs) = (entry.into(), start..self.items.len(), first..self.succs.len());
-        self.nodes.push(Node {
-            inputs,
-            entry,
-            code,
-            op,
-            terminator,
-            succs,
-            region,
-            is_catch,
-            block: block.into(),
-            carried: None.into(),
-            is_shared: false,
-        });
-        if op == Op::Jump {
+        let (code, succs) = (start..self.items.len(), first..self.succs.len());
+        let node = self.nodes.push_mut(Node::new(code, op, terminator, succs, region));
+        (node.is_catch, node.block) = (is_catch, block.into());
+        if !arrivals.is_empty() {
+            node.inputs = arrivals.iter().map(|&value| f[value].ty).collect();
+            node.entry = entry.into();
+        }
+        // The missing arm of an `if` gets a node all the same, in case it is to bring a result.
+        let arm = (0..2).find(|&i| op == Op::Branch && skips_one_arm(f, block, i));
+        if op == Op::Jump || on_edges.is_empty() && arm.is_none() {
             return;
         }
 
@@ -168,34 +190,21 @@ impl Graph {
             .chunk_by(|a, b| a.edge == b.edge)
             .map(|c| (c[0].edge.unwrap_or(0) as usize, c))
             .collect();
-        // The missing arm of an `if` gets a node all the same, in case it is to bring a result.
-        let arm = (0..2).find(|&i| op == Op::Branch && skips_one_arm(f, block, i));
         if let Some(arm) = arm.filter(|&arm| edges.iter().all(|edge| edge.0 != arm)) {
             edges.push((arm, &[]));
         }
         edges.sort_by_key(|edge| f.succs(block)[edge.0].block == block.next());
         for (index, copies) in edges {
             let start = self.items.len();
-            self.add_copies(copies, slots);
+            if !copies.is_empty() {
+                self.add_copies(copies, slots);
+            }
             if self.items.len() > start || arm == Some(index) {
                 splits.push((first + index, self.nodes.len()));
                 self.succs.push(self.succs[first + index]);
                 let (code, succs) =
                     (start..self.items.len(), self.succs.len() - 1..self.succs.len());
-                let (inputs, entry, op) = (SmallVec::new(), SmallVec::new(), Op::Jump);
-                self.nodes.push(Node {
-                    inputs,
-                    entry,
-                    code,
-                    op,
-                    terminator,
-                    succs,
-                    region,
-                    is_catch: false,
-                    block: None.into(),
-                    carried: None.into(),
-                    is_shared: false,
-                });
+                self.nodes.push(Node::new(code, Op::Jump, terminator, succs, region));
             }
         }
     }
@@ -218,9 +227,6 @@ impl Graph {
 
     /// Appends copies that happen all at once. The operand stack is the temporary.
     fn add_copies(&mut self, copies: &[PhiCopy], slots: &Slots) {
-        if copies.is_empty() {
-            return;
-        }
         let moves: SmallVec<[_; 4]> =
             copies.iter().map(|c| (slots.of(c.phi), slots.find(c.source))).collect();
         sequence(&moves, |step| {
@@ -286,8 +292,14 @@ impl Graph {
             let mut ids = 0..;
             self.nodes.retain(|_| ids.next().is_some_and(|id| renamed[id] < order.len()));
         } else {
-            let mut old: Vec<Option<Node>> = self.nodes.drain(..).map(Some).collect();
-            self.nodes.extend(order.iter().filter_map(|&id| old[id].take()));
+            for id in 0..self.nodes.len() {
+                while renamed[id] != id && renamed[id] < order.len() {
+                    let place = renamed[id];
+                    self.nodes.swap(id, place);
+                    renamed.swap(id, place);
+                }
+            }
+            self.nodes.truncate(order.len());
         }
     }
 
@@ -316,8 +328,9 @@ impl Graph {
                 onward[id] = target;
             }
         }
-        let order: Vec<NodeId> = (0..exit).filter(|&id| onward[id] == id).collect();
-        if order.len() < exit {
+        if (0..exit).any(|id| onward[id] != id) {
+            let mut order = Vec::with_capacity(exit);
+            order.extend((0..exit).filter(|&id| onward[id] == id));
             self.relayout(&order, |id| onward[id]);
         }
     }

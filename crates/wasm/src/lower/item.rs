@@ -55,7 +55,7 @@ impl Item {
     }
 
     /// How many operands it pops and pushes, not counting what a label or a scope's end takes.
-    #[inline]
+    #[inline(always)]
     pub fn stack_effect(self, f: &Function) -> (usize, usize) {
         use Item::*;
         match self {

@@ -12,6 +12,9 @@ use phial_ir::Op;
 
 pub(super) fn pull_up_arms(graph: &mut Graph) {
     let exit = graph.exit();
+    if exit < 4 {
+        return;
+    }
     let mut entries = vec![0u32; exit + 1];
     (0..exit).flat_map(|id| graph.succs(id)).for_each(|&succ| entries[succ] += 1);
     let is_arm = |branch: NodeId, arm: NodeId| {

@@ -7,28 +7,33 @@ use crate::code::{Encoder, Instr};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
 use crate::module::Body;
 use phial_ir::{Block, Function, Imm, Inst, Op, Type};
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 /// The locals whose index takes one byte.
 const SHORT_INDICES: usize = 128;
 
+/// `accesses` counts the items that name each slot.
 pub(super) fn encode(
     f: &Function,
     flat: &Flat,
     slots: &Slots,
+    accesses: &[u32],
     for_size: bool,
     track_locals: bool,
     placement: &mut Option<Placement>,
 ) -> Option<Body> {
-    let mut types = slots.colouring.types.clone();
+    let mut types = slots.types.clone();
     relax_uninitialized(f, &flat.items, slots, &mut types);
-    let order = order(f, &flat.items, slots, &types);
+    let order = order(f, accesses, &types);
     let mut indices = vec![0; types.len()];
     (0..).zip(&order).for_each(|(index, &slot)| indices[slot] = index);
 
-    let mut out = Encoder::with_capacity(flat.items.len() * 5 / 2);
+    let mut out = Encoder::with_capacity(flat.items.len() * 5 / 2 + 16);
     let groups = order[f.params.len()..].chunk_by(|&a, &b| types[a] == types[b]);
-    out.locals(&groups.map(|group| (group.len() as u32, types[group[0]])).collect::<Vec<_>>());
+    out.locals(
+        &groups.map(|group| (group.len() as u32, types[group[0]])).collect::<SmallVec<[_; 4]>>(),
+    );
     let index = |value| indices[slots.of(value) as usize];
     if let Some(placement) = placement {
         placement.locals = vec![None; types.len()];
@@ -54,7 +59,7 @@ pub(super) fn encode(
                     Item::Tee(_) => out.instr(Instr::LocalTee(indices[slot])),
                     _ => out.instr(Instr::LocalGet(indices[slot])),
                 }
-                if types[slot] != slots.colouring.types[slot] {
+                if types[slot] != slots.types[slot] {
                     out.op(&Inst::plain(Op::RefAsNonNull));
                 }
             }
@@ -71,7 +76,7 @@ pub(super) fn encode(
 }
 
 /// The instruction for an item that names neither an operator nor a local.
-#[inline]
+#[inline(always)]
 fn control<'a>(f: &Function, flat: &'a Flat, item: Item) -> Instr<'a> {
     match item {
         Item::Drop => Instr::Drop,
@@ -97,15 +102,10 @@ fn control<'a>(f: &Function, flat: &'a Flat, item: Item) -> Instr<'a> {
 }
 
 /// The slots in their final order: the parameters, then the busiest, each lot grouped by type.
-fn order(f: &Function, items: &[Item], slots: &Slots, types: &[Type]) -> Vec<usize> {
-    let mut counts = vec![0u32; types.len()];
-    items
-        .iter()
-        .filter_map(|item| item.local())
-        .for_each(|value| counts[slots.of(value) as usize] += 1);
+fn order(f: &Function, counts: &[u32], types: &[Type]) -> Vec<usize> {
     let params = f.params.len();
-    let mut order: Vec<usize> =
-        (0..types.len()).filter(|&slot| slot < params || counts[slot] > 0).collect();
+    let mut order = Vec::with_capacity(types.len());
+    order.extend((0..types.len()).filter(|&slot| slot < params || counts[slot] > 0));
     let locals = &mut order[params..];
     let short = SHORT_INDICES.saturating_sub(params).min(locals.len());
     if short < locals.len() {

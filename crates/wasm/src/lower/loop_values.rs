@@ -12,6 +12,7 @@
 
 use phial_ir::{Block, Function};
 use phial_passes::out_of_ssa::isolate_phi;
+use std::hint::select_unpredictable;
 
 pub(super) fn separate_loop_values(f: &mut Function) {
     let latch = |f: &Function, header| f.preds(header).iter().position(|edge| edge.block >= header);
@@ -27,7 +28,9 @@ pub(super) fn separate_loop_values(f: &mut Function) {
         for &value in &f[block].insts {
             position += 1;
             spans[value].0 = position;
-            f.args(value).iter().for_each(|&arg| spans[arg].1 = position);
+            f.each_slot(value, |arg, is_operand| {
+                spans[arg].1 = select_unpredictable(is_operand, position, spans[arg].1);
+            });
         }
         for edge in f.succs(block) {
             f[edge.block]

@@ -69,37 +69,63 @@ struct Peephole<'a> {
     moved: Vec<(u32, Item)>,
 }
 
-/// Gives the items that it moved, each with the old position that it went before, in order.
+/// Gives the items that it moved, each with the old position that it went before, in order; and how
+/// many items are left that name each slot.
 pub(super) fn keep_on_stack(
     module: &Module<'_>,
     f: &Function,
     slots: &Slots,
     items: &mut Vec<Item>,
     reads: &mut Reads,
-) -> Vec<(u32, Item)> {
+) -> (Vec<(u32, Item)>, Vec<u32>) {
     let (places, frame) = (f.value_table(NEVER), Frame::default());
-    let mut p = Peephole {
-        items,
-        reads,
-        stack: Vec::new(),
-        waiting: Vec::new(),
-        places,
-        frame,
-        moved: Vec::new(),
-    };
-    let mut written = vec![0; slots.colouring.types.len()];
-    let mut frames = Vec::new();
+    let (stack, waiting) = (Vec::with_capacity(32), Vec::with_capacity(32));
+    let mut p = Peephole { items, reads, stack, waiting, places, frame, moved: Vec::new() };
+    // For each slot: the position after its last write, and how many items name it.
+    let (mut written, mut accesses) = (vec![0; slots.types.len()], vec![0; slots.types.len()]);
+    let mut frames = Vec::with_capacity(16);
     for i in 0..p.items.len() {
         let (item, here) = (p.items[i], i as u32);
-        let (pops, pushes) = match item {
-            Item::Get(value) if p.take_waiting(value, i) => continue,
+        match item {
+            Item::Get(value) if p.take_waiting(value, i) => {
+                accesses[slots.of(value) as usize] -= u32::from(p.reads[value] == 0);
+            }
             Item::Get(value) | Item::Fetch(value) => {
-                p.stack.push(Operand {
-                    start: here,
-                    end: here + 1,
-                    ready: written[slots.of(value) as usize],
-                });
-                continue;
+                let slot = slots.of(value) as usize;
+                accesses[slot] += 1;
+                p.stack.push(Operand { start: here, end: here + 1, ready: written[slot] });
+            }
+            Item::Inst(value) => {
+                let (pops, pushes) = item.stack_effect(f);
+                let is_pure = f[value].effects.is_empty() & (pushes == 1);
+                let ready = if is_pure { p.ready(p.stack.len() - pops, here) } else { NEVER };
+                let start = p.pop(pops, here);
+                if ready == NEVER {
+                    p.push(start, pushes);
+                } else {
+                    p.stack.push(Operand { start, end: here + 1, ready });
+                }
+            }
+            Item::Set(value) | Item::Tee(value) | Item::Assign(value) => {
+                let (slot, start) = (slots.of(value) as usize, p.pop(1, here));
+                written[slot] = here + 1;
+                accesses[slot] += 1;
+                if let Item::Set(_) = item {
+                    p.places[value] = p.waiting.len() as u32;
+                    p.waiting.push(Waiting { value, item: i, start, height: p.stack.len() });
+                } else if let Item::Tee(_) = item {
+                    p.push(start, 1);
+                }
+            }
+            Item::Block(ty)
+            | Item::Loop(ty)
+            | Item::If(ty)
+            | Item::Try(ty)
+            | Item::TryTable(ty, _) => {
+                let (start, height) = (p.pop(item.stack_effect(f).0, here), p.stack.len());
+                let results = module.signature(&ty).1.len();
+                let inner = Frame { start, height, waiting: p.waiting.len(), results };
+                frames.push(std::mem::replace(&mut p.frame, inner));
             }
             Item::Else | Item::Catch(_) | Item::End | Item::Delegate(_) => {
                 p.waiting.truncate(p.frame.waiting);
@@ -113,52 +139,39 @@ pub(super) fn keep_on_stack(
                         p.push(ended.start, ended.results);
                     }
                 }
-                continue;
             }
-            _ => item.stack_effect(f),
-        };
-        let height = p.stack.len() - pops;
-        let start = p.stack.get(height).map_or(here, |first| first.start);
-        let is_pure =
-            matches!(item, Item::Inst(value) if f[value].effects.is_empty() && pushes == 1);
-        let ready = if is_pure { p.ready(height, here) } else { NEVER };
-        p.stack.truncate(height);
-        // What waits above a popped value would have been in its way.
-        while p.waiting.pop_if(|set| set.height > height).is_some() {}
-        if ready == NEVER {
-            p.push(start, pushes);
-        } else {
-            p.stack.push(Operand { start, end: here + 1, ready });
-        }
-        match item {
-            Item::Set(value) | Item::Tee(value) | Item::Assign(value) => {
-                written[slots.of(value) as usize] = here + 1;
-                if item == Item::Set(value) {
-                    p.places[value] = p.waiting.len() as u32;
-                    p.waiting.push(Waiting { value, item: i, start, height });
-                }
+            _ => {
+                let (pops, pushes) = item.stack_effect(f);
+                let start = p.pop(pops, here);
+                p.push(start, pushes);
             }
-            Item::Block(ty)
-            | Item::Loop(ty)
-            | Item::If(ty)
-            | Item::Try(ty)
-            | Item::TryTable(ty, _) => {
-                let results = module.signature(&ty).1.len();
-                let inner = Frame { start, height, waiting: p.waiting.len(), results };
-                frames.push(std::mem::replace(&mut p.frame, inner));
-            }
-            _ => {}
         }
     }
     p.insert_moved();
-    p.moved
+    (p.moved, accesses)
 }
 
 impl Peephole<'_> {
+    /// Pops the operands of the item at `here`, and gives the start of its code.
+    #[inline(always)]
+    fn pop(&mut self, count: usize, here: u32) -> u32 {
+        let height = self.stack.len() - count;
+        let start = self.stack.get(height).map_or(here, |first| first.start);
+        self.stack.truncate(height);
+        // What waits above a popped value would have been in its way.
+        while self.waiting.pop_if(|set| set.height > height).is_some() {}
+        start
+    }
+
     /// Pushes the results of code that starts at `start`. Nothing can be put between two of them.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, start: u32, count: usize) {
-        self.stack.extend((0..count).map(|i| Operand::fixed(if i == 0 { start } else { NEVER })));
+        let height = self.stack.len() + count;
+        self.stack.push(Operand::fixed(start));
+        if count > 1 {
+            self.stack.resize(height, Operand::fixed(NEVER));
+        }
+        self.stack.truncate(height);
     }
 
     /// From where on the operands above `height` could be pushed, if their code ends at `end`.

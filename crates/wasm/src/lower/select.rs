@@ -3,47 +3,70 @@
 use super::Reads;
 use crate::code::{constant_size, signed_size};
 use phial_ir::Op::{self, *};
-use phial_ir::{Function, Inst, Type, Value, eval};
+use phial_ir::{Function, Imm, Inst, Type, Value, eval};
+
+/// Whether [`select`] may apply to each operator. A constant, a load or a call is passed by at once.
+static MAY_CHANGE: [bool; Op::ALL.len()] = {
+    let (mut table, mut i) = ([false; Op::ALL.len()], 0);
+    while i < table.len() {
+        let (op, info) = (Op::ALL[i], Op::ALL[i].info());
+        let is_narrow_store =
+            matches!(op, I32Store8 | I32Store16 | I64Store8 | I64Store16 | I64Store32);
+        table[i] = is_narrow_store
+            || matches!(info.imm, Imm::Bare) && !matches!(op, I32Eq | I32Ne | I32Eqz);
+        i += 1;
+    }
+    table
+};
 
 pub(super) fn select_instructions(f: &mut Function, uses: &mut Reads) {
     let mut fused = false;
     for block in f.blocks() {
-        for i in 0..f[block].insts.len() {
+        for i in 0..f[block].insts.len() - 1 {
             let value = f[block].insts[i];
-            if fused {
-                f.resolve_args(value);
+            if MAY_CHANGE[f[value].op as usize] {
+                if fused {
+                    f.resolve_args(value);
+                }
+                select(f, uses, value);
+                fused |= f[value].op == Alias;
             }
-            match (f[value].op, f.args(value)) {
-                // Whether a branch needs an `eqz` depends on the structure.
-                (Branch, &[mut condition]) => {
-                    while f[condition].op == I32Eqz && uses[condition] == 1 {
-                        f.args_mut(value)[0] = f.args(condition)[0];
-                        remove(f, uses, condition);
-                        f.swap_successors(block);
-                        condition = f.args(value)[0];
-                    }
-                }
-                (op, &[x, c]) if matches!(f[c].op, I32Const | I64Const) => {
-                    let mask = matches!(op, I32And | I64And).then(|| f[c].imm);
-                    match mask.and_then(|mask| masked_load(f[x].op, mask)) {
-                        Some(load) if uses[x] == 1 => fuse(f, uses, value, x, load),
-                        _ if uses[c] == 1 => shorten_constant(f, value, c),
-                        _ => {}
-                    }
-                }
-                (op, &[x])
-                    if uses[x] == 1
-                        && let Some(load) = converted_load(f[x].op, op) =>
-                {
-                    fuse(f, uses, value, x, load);
-                }
-                _ => {}
-            }
-            fused |= f[value].op == Alias;
+        }
+        // Whether a branch needs an `eqz` depends on the structure.
+        let branch = f.terminator(block);
+        while let (Branch, &[condition]) = (f[branch].op, f.args(branch))
+            && f[condition].op == I32Eqz
+            && uses[condition] == 1
+        {
+            f.args_mut(branch)[0] = f.args(condition)[0];
+            remove(f, uses, condition);
+            f.swap_successors(block);
         }
     }
     if fused {
         f.resolve_aliases();
+    }
+}
+
+#[inline]
+fn select(f: &mut Function, uses: &mut Reads, value: Value) {
+    match (f[value].op, f.args(value)) {
+        // No constant is shorter than one below 64, and no mask is among those.
+        (op, &[x, c]) if matches!(f[c].op, I32Const | I64Const) & (f[c].imm >= 64) => {
+            let mask = matches!(op, I32And | I64And).then(|| f[c].imm);
+            match mask.and_then(|mask| masked_load(f[x].op, mask)) {
+                Some(load) if uses[x] == 1 => fuse(f, uses, value, x, load),
+                _ if uses[c] == 1 => shorten_constant(f, value, c),
+                _ => {}
+            }
+        }
+        (op, &[x])
+            if uses[x] == 1
+                && let Some(load) = converted_load(f[x].op, op) =>
+        {
+            fuse(f, uses, value, x, load);
+        }
+        _ => {}
     }
 }
 

@@ -6,7 +6,8 @@
 
 use super::{Item, Reads};
 use crate::code::constant_size;
-use phial_ir::{Block, Effects, Function, Op, Table, Value};
+use phial_ir::{Block, Effects, Function, Inst, Op, Table, Value};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// A definition moves past at most this many instructions with effects.
@@ -65,14 +66,17 @@ struct Scheduler<'a> {
 }
 
 pub(super) fn stackify(f: &mut Function, reads: Reads) -> (Schedule, Reads) {
-    let mut states = f.value_table(State::default());
-    for value in f.blocks().flat_map(|block| &f[block].insts) {
-        states[*value].is_literal = is_literal(f, *value, reads[*value]);
-    }
+    let states = f.value_table(State::default());
     let (items, spans) =
         (Vec::with_capacity(f.value_count() * 3 / 2), Vec::with_capacity(f.block_count()));
-    let mut scheduler =
-        Scheduler { f, states, reads, items, operands: Vec::new(), effectful: Vec::new() };
+    let mut scheduler = Scheduler {
+        f,
+        states,
+        reads,
+        items,
+        operands: Vec::with_capacity(32),
+        effectful: Vec::with_capacity(32),
+    };
     let mut spans: Table<Block, Span> = spans.into();
     for block in scheduler.f.blocks() {
         spans.push(scheduler.block(block));
@@ -81,32 +85,33 @@ pub(super) fn stackify(f: &mut Function, reads: Reads) -> (Schedule, Reads) {
 }
 
 /// Whether a value is a constant that is cheaper to repeat than to keep in a local.
-fn is_literal(f: &Function, value: Value, uses: u32) -> bool {
-    let inst = &f[value];
-    let size = match inst.op {
-        Op::RefNull | Op::RefFunc => return true,
-        op if op.is_constant() => constant_size(inst),
-        _ => return false,
-    };
+#[inline]
+fn is_literal(inst: &Inst, uses: u32) -> bool {
     // Each use after the first saves all but the two bytes of a `local.get`; the local costs a
     // `local.set`, one more `local.get` and perhaps a declaration.
-    uses.saturating_sub(1).saturating_mul(size - 2) <= 4
+    let is_constant = inst.op.is_constant();
+    if is_constant & (uses > 1) && !matches!(inst.op, Op::RefNull | Op::RefFunc) {
+        return (uses - 1).saturating_mul(constant_size(inst) - 2) <= 4;
+    }
+    is_constant
 }
 
 impl Scheduler<'_> {
     fn block(&mut self, block: Block) -> Span {
         let insts = std::mem::take(&mut self.f[block].insts);
+        // A definition comes before its uses in the layout, so each value's state is set in time.
         for (position, &value) in (1..).zip(&insts) {
-            self.f.args(value).iter().for_each(|&arg| self.states[arg].waiting += 1);
+            self.f.each_slot(value, |arg, is_operand| {
+                self.states[arg].waiting += u32::from(is_operand)
+            });
             let inst = &self.f[value];
-            self.states[value].waiting = 0;
-            let is_bound = matches!(inst.op, Op::Param | Op::Pick | Op::Nop | Op::Alias);
-            if !is_bound && !self.states[value].is_literal {
-                self.states[value].position = position;
-                if !inst.effects.is_empty() {
-                    self.effectful.push(value);
-                }
-            }
+            let is_literal = is_literal(inst, self.reads[value]);
+            let stays = is_literal | matches!(inst.op, Op::Param | Op::Pick | Op::Nop | Op::Alias);
+            let position = select_unpredictable(stays, 0, position);
+            self.states[value] = State { position, waiting: 0, is_literal };
+            self.effectful.push(value);
+            self.effectful
+                .truncate(self.effectful.len() - usize::from(stays | inst.effects.is_empty()));
         }
         let start = self.items.len();
         let (&terminator, body) = insts.split_last().expect("a block has a terminator");
@@ -154,26 +159,27 @@ impl Scheduler<'_> {
     }
 
     /// Marks an instruction as scheduled, and queues its operands.
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, value: Value) {
         self.states[value].position = 0;
-        if let (Some(swapped), &[a, b]) = (self.f[value].op.info().swapped, self.f.args(value))
+        if let Some(swapped) = self.f[value].op.info().swapped
+            && let &[a, b] = self.f.args(value)
             && self.should_swap(a, b)
         {
             self.f[value].op = swapped;
             self.f.args_mut(value).swap(0, 1);
         }
-        for &arg in self.f.args(value) {
+        self.f.each_slot(value, |arg, is_operand| {
             self.operands.push(arg);
-        }
+            self.operands.truncate(self.operands.len() - usize::from(!is_operand));
+        });
     }
 
     /// Whether `b` had better be pushed first, because it must run before `a`.
+    #[inline(always)]
     fn should_swap(&mut self, a: Value, b: Value) -> bool {
         let (first, second) = (self.states[a], self.states[b]);
-        second.position != 0
-            && second.waiting == 1
-            && first.position > second.position
+        (second.position != 0) & (second.waiting == 1) & (first.position > second.position)
             && !self.can_move(b)
     }
 
@@ -181,23 +187,21 @@ impl Scheduler<'_> {
         while let Some(value) = self.operands.pop() {
             let state = &mut self.states[value];
             state.waiting = state.waiting.wrapping_sub(1);
-            if state.is_literal {
-                self.items.push(Item::Inst(value));
-            } else if state.position != 0 && state.waiting == 0 && self.can_move(value) {
+            let State { position, waiting, is_literal } = *state;
+            if (position != 0) & (waiting == 0) && self.can_move(value) {
                 self.reads[value] -= 1;
-                if self.reads[value] > 0 {
-                    self.items.push(Item::Tee(value));
-                }
+                self.items.push(Item::Tee(value));
+                self.items.truncate(self.items.len() - usize::from(self.reads[value] == 0));
                 self.items.push(Item::Inst(value));
                 self.take(value);
             } else {
-                self.items.push(Item::Get(value));
+                self.items.push(if is_literal { Item::Inst(value) } else { Item::Get(value) });
             }
         }
     }
 
     /// Whether `value` may run after all the instructions that follow it and are not scheduled yet.
-    #[inline]
+    #[inline(always)]
     fn can_move(&mut self, value: Value) -> bool {
         let inst = &self.f[value];
         if inst.effects.is_empty() {

@@ -104,7 +104,8 @@ pub(super) fn structure(f: &Function, graph: &Graph) -> Scopes {
     fixed.sort_by_key(|scope| scope.end);
 
     let scopes = Scopes { all: Vec::with_capacity(exit), outermost: vec![None; 2 * exit] };
-    let mut nester = Nester { graph, scopes, closed: Vec::new(), entries, starts_fixed };
+    let mut nester =
+        Nester { graph, scopes, closed: Vec::with_capacity(16), entries, starts_fixed };
     let mut fixed = &fixed[..];
     for id in 1..=exit {
         let ending;

@@ -26,6 +26,8 @@ const LABEL_SIZE: i32 = 3;
 /// A smaller estimate is as often a loss.
 const MIN_GAIN: i32 = 2;
 
+const NO_OFFER: u32 = u32::MAX;
+
 /// How a node ends: its operator and successors, and its last item.
 type Ending = (Op, [u32; 2], (u32, u64));
 
@@ -39,7 +41,9 @@ struct Merger<'a> {
     onward: Vec<NodeId>,
     after: Vec<NodeId>,
     loops: Vec<u32>,
-    endings: FxHashMap<Ending, SmallVec<[NodeId; 2]>>,
+    /// The latest offer of each ending. An offer is a node, and the one before it of that ending.
+    endings: FxHashMap<Ending, u32>,
+    offers: Vec<(NodeId, u32)>,
 }
 
 pub(super) fn merge_tails(f: &Function, graph: &mut Graph, slots: &Slots, reads: &mut Reads) {
@@ -52,7 +56,9 @@ pub(super) fn merge_tails(f: &Function, graph: &mut Graph, slots: &Slots, reads:
     graph.nodes.push(graph.nodes[0].clone());
     let (onward, after) = ((0..=count).collect(), (1..=count + 1).collect());
     let endings = FxHashMap::with_capacity_and_hasher(count, Default::default());
-    let mut merger = Merger { f, slots, reads, graph, exit: count, onward, after, loops, endings };
+    let offers = Vec::with_capacity(count);
+    let mut merger =
+        Merger { f, slots, reads, graph, exit: count, onward, after, loops, endings, offers };
     merger.loops.push(0);
     let mut merged = false;
     for id in (0..count).rev() {
@@ -74,7 +80,8 @@ pub(super) fn merge_tails(f: &Function, graph: &mut Graph, slots: &Slots, reads:
 /// For each node, the start of the innermost loop around it, or 0. A loop runs to its last back edge,
 /// or to the end of a loop that starts inside it.
 fn enclosing_loops(graph: &Graph) -> Vec<u32> {
-    let mut loops = vec![0; graph.exit()];
+    let mut loops = Vec::with_capacity(graph.exit() + 4);
+    loops.resize(graph.exit(), 0);
     for from in 0..graph.exit() {
         graph
             .succs(from)
@@ -182,16 +189,22 @@ impl Merger<'_> {
             *succ = self.onward[*succ];
         }
         let Some(ending) = self.ending(id) else { return false };
-        let candidates = self.endings.get(&ending).map_or(&[][..], |list| list);
-        let latest = candidates.iter().enumerate().rev().take(MAX_CANDIDATES);
-        let best =
-            latest.filter_map(|(i, &keeper)| Some((self.gain(id, keeper)?, i, keeper))).max();
+        let latest = self.endings.entry(ending).or_insert(NO_OFFER);
+        let previous = std::mem::replace(latest, self.offers.len() as u32);
+        let mut best = None;
+        let mut index = previous;
+        for _ in 0..MAX_CANDIDATES {
+            let Some(&(keeper, earlier)) = self.offers.get(index as usize) else { break };
+            best = best.max(self.gain(id, keeper).map(|gain| (gain, index, keeper)));
+            index = earlier;
+        }
         let Some(((_, count), index, mut keeper)) =
             best.filter(|((gain, _), ..)| *gain >= MIN_GAIN)
         else {
-            self.offer(id);
+            self.offers.push((id, previous));
             return false;
         };
+        self.endings.insert(ending, previous);
         self.share_values(id, keeper, count);
         if !self.is_whole(keeper, count) {
             let (head, tail) = (keeper, self.graph.nodes.len());
@@ -200,7 +213,7 @@ impl Merger<'_> {
             self.loops.push(self.loops[head]);
             let next = std::mem::replace(&mut self.after[head], tail);
             self.after.push(next);
-            self.endings.get_mut(&ending).expect("it was just read")[index] = tail;
+            self.offers[index as usize].0 = tail;
             self.offer(head);
             keeper = tail;
         }
@@ -214,7 +227,8 @@ impl Merger<'_> {
 
     fn offer(&mut self, id: NodeId) {
         if let Some(ending) = self.ending(id) {
-            self.endings.entry(ending).or_default().push(id);
+            let previous = self.endings.insert(ending, self.offers.len() as u32);
+            self.offers.push((id, previous.unwrap_or(NO_OFFER)));
         }
     }
 

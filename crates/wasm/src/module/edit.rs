@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::code::{Encoder, Instr, Ref, Role};
+use crate::parallel::discard;
 use phial_ir::{Inst, Op};
 use rayon::prelude::*;
 
@@ -14,14 +15,14 @@ impl Module<'_> {
         index
     }
 
-    /// Gives a function a body whose sources are the locals of its present one.
-    pub fn replace_body(&mut self, func: usize, mut body: Body) {
+    /// Gives a function a body whose sources are the locals of its present one, and returns that.
+    pub fn replace_body(&mut self, func: usize, mut body: Body) -> Option<Body> {
         if let (Some(new), Some(old)) = (&mut body.sources, &self.body(func).sources) {
             new.iter_mut()
                 .for_each(|source| *source = source.and_then(|i| *old.get(i as usize)?));
         }
         body.code.frame_like(&self.body(func).code);
-        self.funcs[func].body = Some(body);
+        self.funcs[func].body.replace(body)
     }
 
     /// A body for `func` that calls `target` with its own arguments and then `constants`.
@@ -55,12 +56,13 @@ impl Module<'_> {
     }
 
     /// Gives functions new code, in which the locals mean what they did.
-    pub fn set_code(&mut self, bodies: Vec<(usize, Code)>) {
-        for (func, code) in bodies {
-            if let Some(body) = &mut self.funcs[func].body {
-                body.code = code;
+    pub fn set_code(&mut self, mut bodies: Vec<(usize, Code)>) {
+        for (func, code) in &mut bodies {
+            if let Some(body) = &mut self.funcs[*func].body {
+                std::mem::swap(&mut body.code, code);
             }
         }
+        discard(bodies);
     }
 
     /// Replaces each index of one kind in the bodies by `target` of it.

@@ -25,10 +25,11 @@ impl Module<'_> {
         external
     }
 
-    /// Whether each table is external, or named by an instruction whose operator passes `test`.
+    /// Whether each table is external, or named by an instruction, other than a call, whose
+    /// operator passes `test`.
     pub fn tables_open_to(&self, test: impl Fn(Op) -> bool) -> Vec<bool> {
         let mut open = self.external(IndexKind::Table);
-        for r in self.code_refs().filter(|r| r.kind == IndexKind::Table) {
+        for r in self.mentions(IndexKind::Table) {
             open[r.index as usize] |= matches!(r.role, Role::Of(op) if test(op));
         }
         open
@@ -53,8 +54,7 @@ impl Module<'_> {
         }
         self.start.into_iter().for_each(|func| raise(IndexKind::Func, func, Exposure::Anonymous));
         self.exports.iter().for_each(|e| raise(e.kind, e.index, Exposure::Identified));
-        let taken = self.code_refs().filter(|r| r.role == Role::Of(Op::RefFunc));
-        taken.for_each(|r| raise(r.kind, r.index, Exposure::Identified));
+        self.mentions(IndexKind::Func).for_each(|r| raise(r.kind, r.index, Exposure::Identified));
         exposures
     }
 }

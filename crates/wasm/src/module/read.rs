@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::Error;
+use crate::code::Recoder;
 use crate::types::heap;
 use crate::validate::validate;
 use phial_ir::Op;
@@ -13,7 +14,7 @@ use wasmparser::{
 fn expression(expr: &ConstExpr<'_>) -> Result<Code> {
     let mut reader = expr.get_binary_reader();
     let bytes = reader.read_bytes(reader.bytes_remaining() - 1)?;
-    Ok(Code::recode(bytes, false, &mut Features::empty()))
+    Ok(Code::recode(bytes, false))
 }
 
 impl<'a> Module<'a> {
@@ -26,10 +27,7 @@ impl<'a> Module<'a> {
             last_section = id.or(last_section);
             module.section(payload, last_section)
         };
-        let bodies = validate(bytes, section, |body| {
-            let mut features = Features::empty();
-            (Code::recode(body.as_bytes(), true, &mut features), features)
-        })?;
+        let bodies = validate::<Recoder>(bytes, section)?;
         let defined = &mut module.funcs[module.imported[IndexKind::Func] as usize..];
         for (func, (code, features)) in defined.iter_mut().zip(bodies) {
             func.body = Some(Body { code, sources: None });

@@ -90,7 +90,7 @@ impl Module<'_> {
         let mut written = vec![false; self.types.len()];
         order.iter().for_each(|&ty| written[ty as usize] = true);
         let of_funcs = self.order[IndexKind::Func].iter().map(|&func| self.funcs[func as usize].ty);
-        let in_code = self.code_refs().filter(|r| r.kind == IndexKind::Type).map(|r| r.index);
+        let in_code = self.mentions(IndexKind::Type).map(|r| r.index);
         let used = of_funcs.chain(in_code).map(|ty| self.types[ty as usize].canonical);
         order.extend(used.filter(|&ty| !std::mem::replace(&mut written[ty as usize], true)));
         order

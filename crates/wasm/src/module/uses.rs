@@ -1,9 +1,20 @@
 //! Which definitions each definition names.
 
 use super::*;
+use crate::code::Ref;
 use crate::types::{definition, reference_type, unpacked};
 
 impl Module<'_> {
+    /// The indices in the bodies that are written.
+    pub fn code_refs(&self) -> impl Iterator<Item = &Ref> {
+        self.defined(IndexKind::Func).flat_map(|func| &self.body(func).code.refs)
+    }
+
+    /// The [`Code::mentions`] of the bodies that are written.
+    pub fn mentions(&self, kind: IndexKind) -> impl Iterator<Item = &Ref> {
+        self.defined(IndexKind::Func).flat_map(move |func| self.body(func).code.mentions(kind))
+    }
+
     /// Calls `visit` with what the exports, tables, globals and element segments name, which includes
     /// every function that is declared for `ref.func`.
     pub fn each_declared_function(&self, visit: &mut impl FnMut(IndexKind, u32)) {

@@ -1,14 +1,22 @@
 //! Writing a module, renumbered as [`Module::order`] says.
 
 use super::*;
-use crate::code::{Role, unsigned_size};
-use phial_ir::Op;
+use crate::code::unsigned_size;
+use crate::parallel::{MIN_BATCH, concat};
 use rayon::prelude::*;
 use std::convert::Infallible;
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{self as enc, ConstExpr, Encode, Section, SectionId};
 
 type Result<T> = std::result::Result<T, reencode::Error>;
+
+/// The byte that starts each kind of data segment.
+const ACTIVE: u8 = 0;
+const PASSIVE: u8 = 1;
+const ACTIVE_IN_MEMORY: u8 = 2;
+
+/// A segment of this many bytes is worth a piece of its own.
+const LONG_SEGMENT: usize = 4096;
 
 /// The index in the output of each definition that is written.
 pub(super) struct Numbering {
@@ -60,7 +68,9 @@ impl Reencode for &Numbering {
 struct Writer<'m, 'a> {
     module: &'m Module<'a>,
     numbers: &'m Numbering,
-    out: Vec<u8>,
+    /// The bytes so far. The large pieces are borrowed, so that they are copied only once.
+    pieces: Vec<Cow<'m, [u8]>>,
+    warnings: Vec<String>,
 }
 
 impl Module<'_> {
@@ -69,59 +79,71 @@ impl Module<'_> {
         let mut order = self.order.clone();
         order[IndexKind::Type] = self.written_types();
         let numbers = &Numbering::new(&order, self);
-        let mut w = Writer { module: self, numbers, out: enc::Module::new().finish() };
-
-        w.customs(None, warn);
         use SectionId::*;
         let ids = [Type, Import, Function, Table, Memory, Tag, Global, Export, Start, Element];
-        for id in ids.into_iter().chain([DataCount, Code, Data]) {
+        let ids = ids.into_iter().chain([DataCount, Code, Data]).map(Some);
+        // Each section is written apart, with the custom ones that follow it.
+        let part = |id: Option<SectionId>| {
+            let mut w = Writer { module: self, numbers, pieces: Vec::new(), warnings: Vec::new() };
             match id {
-                Type => w.types(&order[IndexKind::Type])?,
-                Import => w.imports()?,
-                Function => w.functions(),
-                Table => w.tables()?,
-                Memory => w.memories()?,
-                Tag => w.tags(),
-                Global => w.globals()?,
-                Export => w.exports(),
-                Start => w.start(),
-                Element => w.elems()?,
-                DataCount => w.data_count(),
-                Code => w.code(),
-                _ => w.datas(),
+                None => w.pieces.push(enc::Module::HEADER[..].into()),
+                Some(Type) => w.types(&order[IndexKind::Type])?,
+                Some(Import) => w.imports()?,
+                Some(Function) => w.functions(),
+                Some(Table) => w.tables()?,
+                Some(Memory) => w.memories()?,
+                Some(Tag) => w.tags(),
+                Some(Global) => w.globals()?,
+                Some(Export) => w.exports(),
+                Some(Start) => w.start(),
+                Some(Element) => w.elems()?,
+                Some(DataCount) => w.data_count(),
+                Some(Code) => w.code(),
+                Some(_) => w.datas(),
             }
-            w.customs(Some(id as u8), warn);
-        }
-        Ok(w.out)
-    }
-
-    /// The indices in the bodies that are written.
-    pub fn code_refs(&self) -> impl Iterator<Item = &crate::code::Ref> {
-        self.defined(IndexKind::Func).flat_map(|func| &self.body(func).code.refs)
+            w.customs(id.map(|id| id as u8));
+            Ok(w)
+        };
+        let ids: Vec<_> = [None].into_iter().chain(ids).collect();
+        let parts: Vec<_> = ids.into_par_iter().with_max_len(1).map(part).collect::<Result<_>>()?;
+        parts.iter().flat_map(|part| &part.warnings).cloned().for_each(warn);
+        let pieces: Vec<&[u8]> =
+            parts.iter().flat_map(|part| &part.pieces).map(|it| &**it).collect();
+        Ok(concat(&pieces))
     }
 }
 
-impl Writer<'_, '_> {
+impl<'m> Writer<'m, '_> {
     fn add(&mut self, is_empty: bool, section: &impl Section) {
         if !is_empty {
-            section.append_to(&mut self.out);
+            let mut bytes = Vec::new();
+            section.append_to(&mut bytes);
+            self.pieces.push(bytes.into());
         }
     }
 
-    fn customs(&mut self, after: Option<u8>, warn: &mut dyn FnMut(String)) {
+    /// Adds a section that holds a number, and then the pieces.
+    fn add_pieces(&mut self, id: SectionId, number: usize, pieces: Vec<Cow<'m, [u8]>>) {
+        let size = pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        let mut header = vec![id as u8];
+        (unsigned_size(number as u64) as usize + size).encode(&mut header);
+        number.encode(&mut header);
+        self.pieces.push(header.into());
+        self.pieces.extend(pieces);
+    }
+
+    fn customs(&mut self, after: Option<u8>) {
         for custom in self.module.customs.iter().filter(|custom| custom.after == after) {
             if custom.name != "name" {
-                self.add(
-                    false,
-                    &enc::CustomSection { name: custom.name.into(), data: custom.data.into() },
-                );
+                let pieces = vec![custom.name.as_bytes().into(), custom.data.into()];
+                self.add_pieces(SectionId::Custom, custom.name.len(), pieces);
                 continue;
             }
             match names::renumbered(self.module, self.numbers, custom.data) {
                 Ok(section) => self.add(false, &section),
-                Err(error) => {
-                    warn(format!("dropped the damaged name section: {}", error.message()))
-                }
+                Err(error) => self
+                    .warnings
+                    .push(format!("dropped the damaged name section: {}", error.message())),
             }
         }
     }
@@ -269,8 +291,7 @@ impl Writer<'_, '_> {
     /// which validation does not allow.
     fn undeclared_functions(&self) -> Vec<u32> {
         let m = self.module;
-        let mut taken: Vec<u32> =
-            m.code_refs().filter(|r| r.role == Role::Of(Op::RefFunc)).map(|r| r.index).collect();
+        let mut taken: Vec<u32> = m.mentions(IndexKind::Func).map(|r| r.index).collect();
         if taken.is_empty() {
             return taken;
         }
@@ -288,39 +309,57 @@ impl Writer<'_, '_> {
 
     fn data_count(&mut self) {
         let count = self.module.order[IndexKind::Data].len() as u32;
-        let unneeded = !self.module.code_refs().any(|r| r.kind == IndexKind::Data);
+        let unneeded = self.module.mentions(IndexKind::Data).next().is_none();
         self.add(unneeded, &enc::DataCountSection { count });
     }
 
     fn code(&mut self) {
-        let funcs: Vec<usize> = self.module.defined(IndexKind::Func).collect();
-        let renumber = |&func: &usize| self.numbers.code(&self.module.body(func).code);
-        let bodies: Vec<Vec<u8>> = funcs.par_iter().map(renumber).collect();
-        if !bodies.is_empty() {
-            // Written in place, as this is most of the file.
-            let prefix = |len: usize| unsigned_size(len as u64) as usize;
-            let size = prefix(bodies.len())
-                + bodies.iter().map(|b| prefix(b.len()) + b.len()).sum::<usize>();
-            self.out.reserve(size + 6);
-            self.out.push(SectionId::Code as u8);
-            size.encode(&mut self.out);
-            bodies.len().encode(&mut self.out);
-            bodies.iter().for_each(|body| body.as_slice().encode(&mut self.out));
+        let (module, numbers) = (self.module, self.numbers);
+        let funcs: Vec<usize> = module.defined(IndexKind::Func).collect();
+        let batch = |funcs: &[usize]| {
+            let codes = funcs.iter().map(|&func| &module.body(func).code);
+            let room = codes.clone().map(|code| code.bytes.len() + code.refs.len() + 2).sum();
+            let (mut out, mut body) = (Vec::with_capacity(room), Vec::new());
+            for code in codes {
+                body.clear();
+                code.append_renumbered(&mut body, |r| numbers.get(r.kind, r.index));
+                body.as_slice().encode(&mut out);
+            }
+            out.into()
+        };
+        if !funcs.is_empty() {
+            let batches = funcs.par_chunks(MIN_BATCH).with_max_len(1).map(batch).collect();
+            self.add_pieces(SectionId::Code, funcs.len(), batches);
         }
     }
 
     fn datas(&mut self) {
-        let mut section = enc::DataSection::new();
+        let (mut pieces, mut out, mut count) = (Vec::new(), Vec::new(), 0);
         for data in self.module.defined(IndexKind::Data).map(|i| &self.module.datas[i]) {
-            let bytes = data.bytes.iter().copied();
-            match &data.mode {
-                Mode::Active { target, offset } => {
-                    let memory = self.numbers.get(IndexKind::Memory, *target);
-                    section.active(memory, &self.numbers.expression(offset), bytes)
+            count += 1;
+            if let Mode::Active { target, offset } = &data.mode {
+                match self.numbers.get(IndexKind::Memory, *target) {
+                    0 => out.push(ACTIVE),
+                    memory => {
+                        out.push(ACTIVE_IN_MEMORY);
+                        memory.encode(&mut out);
+                    }
                 }
-                _ => section.passive(bytes),
-            };
+                offset.append_renumbered(&mut out, |r| self.numbers.get(r.kind, r.index));
+                enc::Instruction::End.encode(&mut out);
+            } else {
+                out.push(PASSIVE);
+            }
+            data.bytes.len().encode(&mut out);
+            if data.bytes.len() < LONG_SEGMENT {
+                out.extend_from_slice(&data.bytes);
+            } else {
+                pieces.extend([std::mem::take(&mut out).into(), Cow::Borrowed(&*data.bytes)]);
+            }
         }
-        self.add(section.is_empty(), &section);
+        if count > 0 {
+            pieces.push(out.into());
+            self.add_pieces(SectionId::Data, count, pieces);
+        }
     }
 }

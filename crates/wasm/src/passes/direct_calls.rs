@@ -7,7 +7,9 @@
 use crate::Options;
 use crate::code::{Code, Decoder, Instr};
 use crate::module::{Items, Module};
+use crate::parallel::MIN_BATCH;
 use phial_ir::{IndexKind, Inst, Op, Type};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -15,8 +17,11 @@ use smallvec::SmallVec;
 type Slots = FxHashMap<(u32, u64), (u32, SmallVec<[u32; 2]>)>;
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
-    let is_candidate = |func| may_call_constant_slot(&module.body(func).code);
-    if module.defined(IndexKind::Func).any(is_candidate)
+    let is_candidate = |&func: &u32| {
+        let body = module.funcs[func as usize].body.as_ref();
+        body.is_some_and(|body| may_call_constant_slot(&body.code))
+    };
+    if module.order[IndexKind::Func].par_iter().with_min_len(MIN_BATCH).any(is_candidate)
         && let Some(slots) = constant_slots(module)
     {
         module.rewrite_bodies(|code| {
@@ -57,7 +62,7 @@ fn constant_slots(module: &Module<'_>) -> Option<Slots> {
 
 fn with_direct_calls(slots: &Slots, code: &Code) -> Option<Code> {
     let (mut decoder, mut splice, mut constant) = (Decoder::new(&code.bytes), code.splice(), None);
-    decoder.locals();
+    decoder.local_count();
     while !decoder.is_done() {
         let (start, before) = (decoder.position(), constant.take());
         let Instr::Op(inst) = decoder.next() else { continue };

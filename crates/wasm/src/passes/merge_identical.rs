@@ -8,12 +8,14 @@
 //! Classes start from the bytes without their callees and split until they are stable, as in the
 //! minimization of an automaton. A copy whose identity the host can see stays, and calls the original.
 
-use super::grouping::{groups, repeats};
+use super::grouping::{groups, repeated_hashes, repeats};
 use crate::Options;
-use crate::code::Code;
 use crate::module::{Exposure, Items, Module};
 use phial_ir::IndexKind;
+use phial_ir::analysis::Groups;
 use rayon::prelude::*;
+use rustc_hash::FxHasher;
+use std::hash::Hash;
 
 /// How often refinement may look at the average call before it stops comparing.
 const VISITS_PER_CALL: usize = 16;
@@ -42,6 +44,9 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
         if let Some(body) = module.funcs[kept as usize].body.as_mut().filter(|_| class.len() > 1) {
             body.code.forget_origins();
         }
+    }
+    if funcs.iter().all(|&func| original[func as usize] == func) {
+        return;
     }
     module.redirect(IndexKind::Func, |r| {
         if r.is_call() { original[r.index as usize] } else { r.index }
@@ -74,20 +79,23 @@ fn alike(module: &Module<'_>) -> Vec<Vec<u32>> {
         module.imports.iter().filter(|i| i.kind == IndexKind::Func && written[i.index as usize]);
     let mut sets = repeats(imports.map(|i| ((i.module, i.name, ty(i.index)), i.index)));
 
-    // Where the first index lies and how many follow rule out most bodies without reading them.
-    let outline = |func| {
-        let Code { bytes, refs, .. } = code(func);
-        (ty(func), refs.len(), refs.first().map_or(bytes.len(), |r| r.offset as usize))
+    // The bytes at each end and the gaps between the indices rule out most bodies.
+    let outline = |func, hasher: &mut FxHasher| {
+        let (code, mut end) = (code(func), 0);
+        let head = code.refs.first().map_or(code.bytes.len(), |r| r.offset as usize);
+        for r in &code.refs {
+            let span = code.span(r);
+            (span.start - end, if r.is_direct_call() { 0 } else { r.index }).hash(hasher);
+            end = span.end;
+        }
+        (ty(func), &code.bytes[..head], &code.bytes[end.max(head)..]).hash(hasher);
     };
-    let defined = module
-        .defined(IndexKind::Func)
-        .filter(|func| !module.pinned.contains(func))
-        .map(|func| func as u32);
-    let candidates = repeats(defined.map(|func| (outline(func), func)));
+    let defined = module.defined(IndexKind::Func).filter(|func| !module.pinned.contains(func));
+    let candidates = repeated_hashes(defined.map(|func| func as u32).collect(), outline);
     let without_callees =
         |func| code(func).renumbered(|r| if r.is_direct_call() { 0 } else { r.index });
     sets.par_extend(candidates.into_par_iter().flat_map_iter(|funcs| {
-        repeats(funcs.into_iter().map(|func| (without_callees(func), func)))
+        repeats(funcs.into_iter().map(|func| ((ty(func), without_callees(func)), func)))
     }));
     sets
 }
@@ -114,13 +122,10 @@ impl Partition {
             let refs = module.funcs[func as usize].body.iter().flat_map(|body| &body.code.refs);
             refs.filter(|r| r.is_direct_call()).map(|r| r.index as usize)
         };
-        let (mut callers, mut budget) = (vec![Vec::new(); self.class.len()], 1);
-        for &func in funcs {
-            for callee in callees(func) {
-                callers[callee].push(func);
-                budget += VISITS_PER_CALL;
-            }
-        }
+        let calls = funcs.iter().flat_map(|&func| callees(func).map(move |to| (to as u32, func)));
+        let calls: Vec<_> = calls.collect();
+        let callers = Groups::new(self.class.len(), &calls);
+        let mut budget = 1 + VISITS_PER_CALL * calls.len();
         // A suspect calls a function that has just changed class, so it differs from all others.
         let mut suspects = funcs.to_vec();
         while !suspects.is_empty() {
@@ -145,7 +150,7 @@ impl Partition {
                 splits.append(&mut parts);
             }
             splits.iter().for_each(|part| self.separate(part));
-            suspects.extend(splits.iter().flatten().flat_map(|&func| &callers[func as usize]));
+            suspects.extend(splits.iter().flatten().flat_map(|&func| callers.get(func)));
             suspects.retain(|&func| self.sizes[self.class[func as usize]] > 1);
             suspects.sort_unstable();
             suspects.dedup();

@@ -12,36 +12,44 @@
 
 mod cluster;
 
-use super::grouping::{groups, repeats};
+use super::grouping::{groups, repeated_hashes, repeats};
 use crate::Options;
 use crate::calls::Levels;
 use crate::code::{BlockType, Code, Decoder, Encoder, Instr, Ref, Role};
 use crate::limits::{MAX_BODY_SIZE, MAX_DEFINITIONS};
-use crate::module::{Exposure, Module};
-use cluster::{Cluster, FUNCTION_BYTES, Member, clusters};
+use crate::module::{Exposure, FUNCTION_BYTES, Module};
+use crate::parallel::MAX_BODIES;
+use cluster::{Cluster, Member, clusters};
 use phial_ir::{IndexKind, Inst, Op, Type};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::hash::Hash;
 
 /// A callee that differs costs two more frames, a thunk's and a dispatcher's. So it must stand lower
 /// than this in the call graph, and not call back: then those frames cannot pile up.
 const MAX_HEIGHT: usize = 64;
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
-    let (calls, levels) = (only_calls(module), Levels::new(module));
+    let (calls, levels) = rayon::join(|| only_calls(module), || Levels::new(module));
     // A thunk's frame at each level of a recursion would halve its depth.
     let recurses = |func: u32| {
         let mut refs = module.body(func as usize).code.refs.iter();
         refs.any(|r| r.is_direct_call() && levels.is_recursion(func, r.index))
     };
-    let funcs =
-        module.defined(IndexKind::Func).map(|func| func as u32).filter(|&func| !recurses(func));
-    let candidates = repeats(funcs.map(|func| (outline(module, &levels, func), func)));
+    let funcs = module.defined(IndexKind::Func).map(|func| func as u32).collect();
+    let outline = |func| outline(module, &levels, func);
+    let candidates =
+        repeated_hashes(funcs, |func, hasher| outline(func).for_each(|part| part.hash(hasher)));
     let clusters_among = |funcs: Vec<u32>| {
-        let scan = |func| Member::scan(module, func, calls[func as usize]);
-        repeats(funcs.into_iter().map(scan)).into_iter().flat_map(clusters)
+        let scan = |func| {
+            let (shape, member) = Member::scan(module, func, calls[func as usize]);
+            ((shape, outline(func).collect::<Vec<_>>()), member)
+        };
+        let members = funcs.into_iter().filter(|&func| !recurses(func)).map(scan);
+        repeats(members).into_iter().flat_map(clusters)
     };
-    let clusters: Vec<Cluster> = candidates.into_par_iter().flat_map_iter(clusters_among).collect();
+    let clusters: Vec<Cluster> =
+        candidates.into_par_iter().with_max_len(MAX_BODIES).flat_map_iter(clusters_among).collect();
 
     let mut bypassed = FxHashMap::default();
     for cluster in &clusters {
@@ -78,16 +86,18 @@ fn only_calls(module: &Module<'_>) -> Vec<Option<usize>> {
 
 /// What similar functions have in common without decoding: their types, and their indices with a
 /// type in the place of each callee that may differ.
-fn outline(module: &Module<'_>, levels: &Levels, func: u32) -> (u32, Vec<(bool, u32)>) {
+fn outline<'m>(
+    module: &'m Module<'_>,
+    levels: &'m Levels,
+    func: u32,
+) -> impl Iterator<Item = (bool, u32)> + 'm {
     let may_differ = |callee: usize| levels.heights[callee] < MAX_HEIGHT;
-    let part = |r: &Ref| match r.is_direct_call() && may_differ(r.index as usize) {
+    let part = move |r: &Ref| match r.is_direct_call() && may_differ(r.index as usize) {
         true => (true, module.funcs[r.index as usize].ty),
         false => (false, r.index),
     };
-    (
-        module.funcs[func as usize].ty,
-        module.body(func as usize).code.refs.iter().map(part).collect(),
-    )
+    let parts = module.body(func as usize).code.refs.iter().map(part);
+    parts.chain([(true, module.funcs[func as usize].ty)])
 }
 
 /// Defines the function that stands for all members, and its dispatchers.

@@ -10,7 +10,8 @@
 //! values that enter a region become parameters, and those that leave it results. If it branches
 //! out, always to one label, a last result tells the caller to take that branch.
 //!
-//! 1. [`listing`] decodes each body, [`flow`] finds the live locals, and [`frequency`] the hot code.
+//! 1. [`listing`] has a [`token`] for each instruction, from the [`reader`]. [`flow`] finds the live
+//!    locals, and [`frequency`] the hot code.
 //! 2. [`search`] grows equal regions from [`seeds`], each under a [`cursor`], and weighs their [`cost`].
 //! 3. [`select`] takes the best first, once [`helper`] has compared them and found their signature.
 //! 4. [`emit`] writes the helpers and the calls, and [`marks`] keeps debug information true.
@@ -29,18 +30,18 @@ mod frequency;
 mod helper;
 mod listing;
 mod marks;
+mod reader;
 mod search;
 mod seeds;
 mod select;
+mod token;
 
 use crate::Options;
-use crate::calls::Levels;
 use crate::features::Features;
 use crate::limits::MAX_DEFINITIONS;
 use crate::module::Module;
-use listing::Listing;
-use phial_ir::IndexKind;
-use rayon::prelude::*;
+use crate::parallel::discard;
+use listing::Survey;
 
 /// Where a region starts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,16 +53,15 @@ struct Site {
 }
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
-    let funcs: Vec<usize> = module.defined(IndexKind::Func).collect();
     let multi_value = module.features.contains(Features::MULTI_VALUE);
     let max_results = if multi_value { cost::MAX_RESULTS } else { 1 };
     let room = MAX_DEFINITIONS.saturating_sub(module.funcs.len().max(module.types.len()));
 
-    let levels = Levels::new(module);
-    let listings: Vec<Listing> =
-        funcs.par_iter().map(|&func| Listing::new(module, &levels, func)).collect();
-    let runs = frequency::of_functions(module, &listings);
-    let candidates = search::candidates(&listings, &runs, max_results);
+    let survey = Survey::new(module);
+    let candidates = search::candidates(&survey, max_results);
+    let Survey { listings, seeds, .. } = survey;
+    drop(seeds);
     let helpers = select::select(module, &listings, candidates, max_results, room);
     emit::emit(module, &listings, &helpers);
+    discard(listings);
 }

@@ -59,8 +59,7 @@ pub(super) fn run(module: &mut Module<'_>, options: &Options) {
         .iter()
         .flat_map(|piece| piece.segment)
         .for_each(|segment| leaves[segment as usize] = true);
-    let mut named: Vec<u32> =
-        module.code_refs().filter(|r| r.kind == IndexKind::Data).map(|r| r.index).collect();
+    let mut named: Vec<u32> = module.mentions(IndexKind::Data).map(|r| r.index).collect();
     named.retain(|&segment| std::mem::take(&mut leaves[segment as usize]));
     let mut order = module.order[IndexKind::Data].clone();
     order.retain(|&segment| !leaves[segment as usize]);

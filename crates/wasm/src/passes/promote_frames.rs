@@ -54,7 +54,7 @@ pub(crate) fn run(module: &mut Module<'_>, options: &Options) {
         let job = |&func: &usize| Some((func, promote(module, func, pointer, &reach, options)?));
         for (func, (own, body)) in wave.par_iter().filter_map(job).collect::<Vec<_>>() {
             extents[func] = own;
-            body.into_iter().for_each(|body| module.replace_body(func, body));
+            body.into_iter().for_each(|body| _ = module.replace_body(func, body));
         }
     }
 }

@@ -10,10 +10,12 @@
 //! ```
 
 use crate::Options;
-use crate::code::{Code, Decoder, Encoder, Instr, Role};
+use crate::code::{Decoder, Encoder, Instr, Role};
 use crate::limits::MAX_DEFINITIONS;
-use crate::module::{ByKind, Items, KINDS, Module, reads_table};
+use crate::module::{ByKind, Func, Items, KINDS, Module, reads_table};
+use crate::parallel::MIN_BATCH;
 use phial_ir::{Imm, IndexKind, Inst, Op};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
@@ -48,6 +50,13 @@ fn demands_for<'m>(
     types.map(Some).chain([None]).map(move |ty| (table, ty))
 }
 
+/// What some functions need that the search had not met.
+#[derive(Default)]
+struct News {
+    uses: Vec<(IndexKind, u32)>,
+    demands: Vec<Demand>,
+}
+
 struct Search<'m, 'a> {
     module: &'m Module<'a>,
     reached: ByKind<Vec<bool>>,
@@ -70,7 +79,7 @@ impl<'m, 'a> Search<'m, 'a> {
         use IndexKind::*;
         let module = self.module;
         module.exports.iter().for_each(|export| self.reach(export.kind, export.index));
-        module.start.into_iter().for_each(|func| self.reach(Func, func));
+        module.start.into_iter().for_each(|func| self.reach(IndexKind::Func, func));
         for (kind, owner) in [(Elem, Table), (Data, Memory)] {
             let external = module.external(owner);
             for (segment, target) in module.active(kind) {
@@ -91,38 +100,57 @@ impl<'m, 'a> Search<'m, 'a> {
         }
     }
 
+    /// Follows what is pending in waves, so that all the threads can read the bodies of one.
     fn finish(&mut self) {
         let module = self.module;
-        while let Some((kind, index)) = self.pending.pop() {
-            let mut table = None;
-            match kind {
-                IndexKind::Func => {
-                    let body = module.funcs[index as usize].body.iter();
-                    body.for_each(|body| self.note_demands(&body.code));
-                }
-                IndexKind::Elem => table = module.elems[index as usize].filled(),
-                IndexKind::Table | IndexKind::Memory => {
+        while !self.pending.is_empty() {
+            let (mut funcs, others): (Vec<_>, Vec<_>) =
+                self.pending.drain(..).partition(|&(kind, _)| kind == IndexKind::Func);
+            funcs.sort_unstable();
+            let news: Vec<News> = funcs.par_chunks(MIN_BATCH).map(|it| self.news(it)).collect();
+            for News { uses, demands } in news {
+                uses.into_iter().for_each(|(kind, index)| self.reach(kind, index));
+                demands.into_iter().for_each(|demand| self.demand(demand));
+            }
+            for (kind, index) in others {
+                if matches!(kind, IndexKind::Table | IndexKind::Memory) {
                     let segments = self.contents.remove(&(kind, index)).into_iter().flatten();
                     segments.for_each(|(kind, segment)| self.reach(kind, segment));
                 }
-                _ => {}
+                let table =
+                    (kind == IndexKind::Elem).then(|| module.elems[index as usize].filled());
+                module.each_use(kind, index, &mut |kind, index| match table.flatten() {
+                    Some(table) if kind == IndexKind::Func => self.offer(table, index),
+                    _ => self.reach(kind, index),
+                });
             }
-            module.each_use(kind, index, &mut |kind, index| match table {
-                Some(table) if kind == IndexKind::Func => self.offer(table, index),
-                _ => self.reach(kind, index),
-            });
         }
     }
 
-    fn note_demands(&mut self, code: &Code) {
-        for (i, r) in code.refs.iter().enumerate().filter(|(_, r)| r.kind == IndexKind::Table) {
-            if r.is_call() {
-                let ty = self.module.types[code.refs[i - 1].index as usize].canonical;
-                self.demand((r.index, Some(ty)));
-            } else if matches!(r.role, Role::Of(op) if reads_table(op)) {
-                self.demand((r.index, None));
+    fn news(&self, funcs: &[(IndexKind, u32)]) -> News {
+        let (module, mut news) = (self.module, News::default());
+        for &(_, func) in funcs {
+            let Func { ty, body } = &module.funcs[func as usize];
+            let mut note = |kind, index: u32| {
+                if !self.reached[kind][index as usize] {
+                    news.uses.push((kind, index));
+                }
+            };
+            note(IndexKind::Type, *ty);
+            let refs = body.as_ref().map_or(&[][..], |body| &body.code.refs);
+            for (i, r) in refs.iter().enumerate() {
+                note(r.kind, r.index);
+                let ty = match (r.kind, r.role) {
+                    (IndexKind::Table, _) if r.is_call() => {
+                        Some(module.types[refs[i - 1].index as usize].canonical)
+                    }
+                    (IndexKind::Table, Role::Of(op)) if reads_table(op) => None,
+                    _ => continue,
+                };
+                news.demands.extend(Some((r.index, ty)).filter(|it| !self.demands.contains(it)));
             }
         }
+        news
     }
 
     fn demand(&mut self, demand: Demand) {
@@ -134,6 +162,9 @@ impl<'m, 'a> Search<'m, 'a> {
 
     /// Notes that a table holds a function.
     fn offer(&mut self, table: u32, func: u32) {
+        if self.reached[IndexKind::Func][func as usize] {
+            return;
+        }
         for demand in demands_for(self.module, table, func) {
             if self.demands.contains(&demand) {
                 return self.reach(IndexKind::Func, func);
@@ -146,7 +177,7 @@ impl<'m, 'a> Search<'m, 'a> {
         let is_reached = |&func: &usize| self.reached[IndexKind::Func][func];
         self.module.defined(IndexKind::Func).filter(is_reached).any(|func| {
             let mut decoder = Decoder::new(&self.module.body(func).code.bytes);
-            decoder.locals();
+            decoder.local_count();
             while !decoder.is_done() {
                 if let Instr::Op(inst) = decoder.next()
                     && matches!(inst.op.info().imm, Imm::MemArg | Imm::MemArgLane)
@@ -167,13 +198,19 @@ fn vacate_slots(module: &mut Module<'_>, demands: &FxHashSet<Demand>) {
     for segment in module.order[IndexKind::Elem].clone() {
         let elem = &module.elems[segment as usize];
         let (Some(table), Items::Funcs(funcs)) = (elem.filled(), &elem.items) else { continue };
-        let mut funcs = funcs.clone();
-        for func in &mut funcs {
-            if !demands_for(module, table, *func).any(|demand| demands.contains(&demand)) {
-                *func = *trap.get_or_insert_with(|| add_trap(module));
+        if demands.contains(&(table, None)) {
+            continue;
+        }
+        let is_idle = |&slot: &usize| {
+            !demands_for(module, table, funcs[slot]).any(|demand| demands.contains(&demand))
+        };
+        let slots = (0..funcs.len()).into_par_iter().with_min_len(MIN_BATCH);
+        for slot in slots.filter(is_idle).collect::<Vec<_>>() {
+            let trap = *trap.get_or_insert_with(|| add_trap(module));
+            if let Items::Funcs(funcs) = &mut module.elems[segment as usize].items {
+                funcs[slot] = trap;
             }
         }
-        module.elems[segment as usize].items = Items::Funcs(funcs);
     }
 }
 

@@ -11,6 +11,7 @@
 use crate::Options;
 use crate::module::{ByKind, Exposure, KINDS, Module};
 use phial_ir::IndexKind;
+use rayon::prelude::*;
 use std::cmp::Reverse;
 
 /// The indices at which an unsigned integer gets another byte.
@@ -19,13 +20,11 @@ const UNSIGNED_STEPS: &[usize] = &[1 << 7, 1 << 14];
 const TYPE_STEPS: &[usize] = &[1 << 6, 1 << 7, 1 << 13, 1 << 14];
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
-    module.order[IndexKind::Type] = module.written_types();
-    let mut uses = ByKind::new(|kind| vec![0; module.count(kind)]);
-    let mut count = |kind, index: u32| uses[kind][index as usize] += 1;
-    module.exports.iter().for_each(|export| count(export.kind, export.index));
-    for kind in KINDS.into_iter().filter(|&kind| kind != IndexKind::Data) {
-        module.order[kind].iter().for_each(|&index| module.each_use(kind, index, &mut count));
+    let (types, mut uses) = rayon::join(|| module.written_types(), || uses_outside_types(module));
+    for &ty in &types {
+        module.each_use(IndexKind::Type, ty, &mut |kind, index| uses[kind][index as usize] += 1);
     }
+    module.order[IndexKind::Type] = types;
     for kind in [IndexKind::Type, IndexKind::Global, IndexKind::Func] {
         let tiers = tiers(module, kind, &uses[kind]);
         let mut order = module.order[kind].clone();
@@ -34,7 +33,7 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
             let exposures = module.exposures();
             let is_free = |func| exposures[func as usize] == Exposure::Called;
             let key = |&func: &u32| is_free(func).then(|| &module.body(func as usize).code.bytes);
-            order[imports..].sort_by_key(key);
+            order[imports..].par_sort_by_cached_key(key);
         }
         order[imports..].sort_by_key(|&index| tiers[index as usize]);
         // What must come first makes the ranking an estimate, which the old order may beat.
@@ -47,6 +46,18 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
             module.order[kind] = order;
         }
     }
+}
+
+/// How often each definition is named, by anything but a type.
+fn uses_outside_types(module: &Module<'_>) -> ByKind<Vec<u64>> {
+    let mut uses = ByKind::new(|kind| vec![0; module.count(kind)]);
+    let mut count = |kind, index: u32| uses[kind][index as usize] += 1;
+    module.exports.iter().for_each(|export| count(export.kind, export.index));
+    for kind in KINDS.into_iter().filter(|kind| !matches!(kind, IndexKind::Type | IndexKind::Data))
+    {
+        module.order[kind].iter().for_each(|&index| module.each_use(kind, index, &mut count));
+    }
+    uses
 }
 
 /// How many steps in length an index lies beyond the shortest.

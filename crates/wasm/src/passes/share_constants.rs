@@ -9,6 +9,7 @@
 use crate::Options;
 use crate::code::{Code, Decoder, Instr};
 use crate::module::{Global, Module};
+use crate::parallel::MAX_BODIES;
 use phial_ir::{IndexKind, Inst, Op};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -35,8 +36,11 @@ struct Use<'a> {
 
 pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     let funcs: Vec<usize> = module.defined(IndexKind::Func).collect();
-    let uses: Vec<Vec<Use<'_>>> =
-        funcs.par_iter().map(|&func| uses(&module.body(func).code)).collect();
+    let uses: Vec<Vec<Use<'_>>> = funcs
+        .par_iter()
+        .with_max_len(MAX_BODIES)
+        .map(|&func| uses(&module.body(func).code))
+        .collect();
     let room = SHORT_INDICES.saturating_sub(module.order[IndexKind::Global].len());
     let chosen = choose(&uses, room);
     let first = module.globals.len() as u64;
@@ -52,7 +56,8 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
         }
         Some((func, splice.finish()?))
     };
-    let bodies: Vec<_> = funcs.par_iter().zip(&uses).filter_map(rewrite).collect();
+    let bodies: Vec<_> =
+        funcs.par_iter().zip(&uses).with_max_len(MAX_BODIES).filter_map(rewrite).collect();
     let globals: Vec<Global> = chosen.into_iter().map(define).collect();
     module.set_code(bodies);
     for global in globals {
@@ -65,7 +70,7 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
 /// avoid a division.
 fn uses(code: &Code) -> Vec<Use<'_>> {
     let (mut decoder, mut uses) = (Decoder::new(&code.bytes), Vec::<Use<'_>>::new());
-    decoder.locals();
+    decoder.local_count();
     while !decoder.is_done() {
         let offset = decoder.position();
         let op = match decoder.next() {
@@ -74,22 +79,25 @@ fn uses(code: &Code) -> Vec<Use<'_>> {
         };
         if (op.is_number() || op == Op::V128Const) && decoder.position() - offset > READ {
             uses.push(Use { text: &code.bytes[offset..decoder.position()], offset });
-        } else if is_division(op) {
+        } else if op.is_integer_division() {
             uses.pop_if(|last| last.offset + last.text.len() == offset);
         }
     }
     uses
 }
 
-fn is_division(op: Op) -> bool {
-    use Op::*;
-    matches!(op, I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU)
-}
-
 /// The constants that save most, up to `room` of them.
 fn choose<'a>(uses: &[Vec<Use<'a>>], room: usize) -> Vec<&'a [u8]> {
-    let mut counts: FxHashMap<&[u8], usize> = FxHashMap::default();
-    uses.iter().flatten().for_each(|it| *counts.entry(it.text).or_default() += 1);
+    let add = |mut counts: FxHashMap<&'a [u8], usize>, (text, count)| {
+        *counts.entry(text).or_default() += count;
+        counts
+    };
+    let count = |uses: &[Vec<Use<'a>>]| {
+        uses.iter().flatten().map(|it| (it.text, 1)).fold(FxHashMap::default(), add)
+    };
+    let shares = uses.par_chunks(uses.len().div_ceil(rayon::current_num_threads()).max(1));
+    let counts =
+        shares.map(count).reduce_with(|a, b| b.into_iter().fold(a, add)).unwrap_or_default();
     let gain = |(text, count): (&'a [u8], usize)| {
         let gain = (count * (text.len() - READ)).checked_sub(text.len() + DEFINITION)?;
         (gain >= MIN_GAIN).then_some((Reverse(gain), text))
@@ -100,7 +108,7 @@ fn choose<'a>(uses: &[Vec<Use<'a>>], room: usize) -> Vec<&'a [u8]> {
 }
 
 fn define(text: &[u8]) -> Global {
-    let init = Code { bytes: text.into(), ..Code::default() };
+    let init = Code::of([Decoder::new(text).next()]);
     let content_type = match init.single().map(|inst| inst.op) {
         Some(Op::I32Const) => ValType::I32,
         Some(Op::I64Const) => ValType::I64,

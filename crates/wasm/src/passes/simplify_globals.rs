@@ -18,7 +18,7 @@ const DEFINITION_BYTES: usize = 3;
 pub(super) fn run(module: &mut Module<'_>, options: &Options) {
     let mut reads = vec![0; module.globals.len()];
     let mut written = vec![false; module.globals.len()];
-    for r in module.code_refs().filter(|r| r.kind == IndexKind::Global) {
+    for r in module.mentions(IndexKind::Global) {
         match r.role {
             Role::Of(Op::GlobalSet) => written[r.index as usize] = true,
             _ => reads[r.index as usize] += 1,
@@ -32,8 +32,10 @@ pub(super) fn run(module: &mut Module<'_>, options: &Options) {
         global.ty.mutable &= written[i] || external[i];
         if written[i] && reads[i] == 0 && !external[i] {
             substitutes[i] = Some(Instr::Drop);
-        } else if let Some(init) =
-            global.init.as_ref().filter(|_| !global.ty.mutable && reads[i] > 0)
+        } else if let Some(init) = global
+            .init
+            .as_ref()
+            .filter(|it| !global.ty.mutable && reads[i] > 0 && it.refs.is_empty())
         {
             let definition = if external[i] { 0 } else { DEFINITION_BYTES + init.bytes.len() };
             if !favours_size || reads[i] * init.bytes.len() <= reads[i] * READ_BYTES + definition {
@@ -48,7 +50,7 @@ pub(super) fn run(module: &mut Module<'_>, options: &Options) {
 
 fn substituted(code: &Code, substitutes: &[Option<Instr<'_>>]) -> Option<Code> {
     let mut splice = code.splice();
-    for r in code.refs.iter().filter(|r| r.kind == IndexKind::Global) {
+    for r in code.mentions(IndexKind::Global) {
         if let Some(instr) = substitutes[r.index as usize] {
             splice.replace(code.instruction(r)).instr(instr);
         }

@@ -2,13 +2,11 @@
 
 use crate::code::{Decoder, Instr};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS, MAX_PARAMS};
-use crate::module::Module;
+use crate::module::{FUNCTION_BYTES, Module};
 use phial_ir::{Inst, Op, Type};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-/// What a function costs besides its body: its size and its type.
-pub(super) const FUNCTION_BYTES: usize = 2;
 /// The bytes of a `local.get`, or of a small constant.
 const OPERAND_BYTES: usize = 2;
 /// The bytes of a dispatcher besides its arms, and those of an arm besides its arguments.
@@ -65,7 +63,7 @@ fn sites(module: &Module<'_>, func: u32) -> Vec<Site> {
     let bytes = &module.body(func as usize).code.bytes;
     let (mut decoder, mut sites) = (Decoder::new(bytes), Vec::<Site>::new());
     let params = module.func_type(func).params.len() + MAX_COLUMNS;
-    let locals: usize = decoder.locals().iter().map(|&(count, _)| count as usize).sum();
+    let locals = decoder.local_count();
     if params > MAX_PARAMS || params + locals > MAX_LOCALS || 3 * bytes.len() > MAX_BODY_SIZE {
         return sites;
     }
@@ -73,17 +71,16 @@ fn sites(module: &Module<'_>, func: u32) -> Vec<Site> {
         let start = decoder.position();
         let Instr::Op(inst) = decoder.next() else { continue };
         let range = start..decoder.position();
-        use Op::*;
         match inst.op {
             op if op.is_number() => sites.push(Site { inst, price: range.len(), range }),
-            Call | ReturnCall => {
+            Op::Call | Op::ReturnCall => {
                 let params = module.func_type(inst.index()).params.len();
                 if params < MAX_PARAMS {
                     sites.push(Site { inst, price: ARM_BYTES + params * OPERAND_BYTES, range });
                 }
             }
             // Engines divide by a constant many times faster.
-            I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU => {
+            op if op.is_integer_division() => {
                 sites.pop_if(|site| site.range.end == start && site.inst.op.is_number());
             }
             _ => {}

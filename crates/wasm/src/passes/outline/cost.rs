@@ -4,7 +4,6 @@
 //! The constants were fitted to counts of the calls that the corpus executes.
 
 use super::cursor::Cursor;
-use super::listing::{Kind, Listing};
 
 /// The least that a helper must gain, after tolls. Less does not show in the compressed size.
 pub(super) const MIN_GAIN: i32 = 20;
@@ -33,17 +32,23 @@ pub(super) const EXIT: i32 = 9;
 /// Code with this many copies is a compiler's idiom, and few of the copies are hot.
 const MANY_COPIES: usize = 64;
 
-/// The toll for a call of some frequency, in a function that runs `runs` times.
+/// The part that a call's frequency within its function has in its toll.
 #[inline]
-pub(super) fn toll(frequency: f32, runs: f32) -> f32 {
-    TOLL * ((frequency + RARE).sqrt() * runs).sqrt()
+pub(super) fn weight(frequency: f32) -> f32 {
+    (frequency + RARE).sqrt()
+}
+
+/// The toll for a call of some weight, in a function that runs `runs` times.
+#[inline]
+pub(super) fn toll(weight: f32, runs: f32) -> f32 {
+    TOLL * (weight * runs).sqrt()
 }
 
 /// The share of the toll that a region pays. A call matters less beside another call. A loop inside
 /// earns no such relief, as the hottest ones, which compare or copy a few bytes, hardly turn.
 #[inline]
-pub(super) fn share(region: &Cursor, listing: &Listing, copies: usize) -> f32 {
-    let is_near_call = region.has_call || listing.tokens[region.end as usize].kind == Kind::Call;
+pub(super) fn share(region: &Cursor, copies: usize) -> f32 {
+    let is_near_call = region.has_call | region.is_before_call;
     let factor = |applies: bool, factor: f32| if applies { factor } else { 1.0 };
     factor(is_near_call, 0.5) * factor(copies >= MANY_COPIES, 0.5)
 }

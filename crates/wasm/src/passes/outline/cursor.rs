@@ -3,7 +3,9 @@
 use super::Site;
 use super::cost;
 use super::flow::{Locals, bit};
-use super::listing::{Kind, Listing, Origin, Token};
+use super::listing::Listing;
+use super::token::{Kind, Origin, Token};
+use std::num::NonZeroU32;
 
 /// The fewest tokens in a region.
 pub(super) const MIN_LEN: u32 = 7;
@@ -23,22 +25,25 @@ pub(super) struct Cursor {
     /// The token after the region.
     pub end: u32,
     /// The same for regions that differ only in locals and in constants.
-    pub shape: u32,
+    shape: u32,
     /// A hash of the short constants, and one of the long.
     pub constants: [u16; 2],
     /// A byte for each constant, modulo eight: five bits of its hash above three of its size.
     pub sketch: u64,
     written: Locals,
-    /// The opener of the label outside that it branches to.
-    exit: Option<u32>,
+    /// The token after the opener of the label outside that it branches to.
+    exit: Option<NonZeroU32>,
+    /// Its bytes.
+    pub size: u32,
     /// How many values it leaves on the stack.
     pub height: u8,
     /// How many locals it takes.
     pub params: u8,
     pub takes_operand: bool,
     pub has_call: bool,
+    pub is_before_call: bool,
     /// The toll for a call at its start.
-    pub toll: f32,
+    toll: f32,
 }
 
 #[inline]
@@ -61,6 +66,8 @@ impl Cursor {
             params: 0,
             takes_operand: false,
             has_call: false,
+            is_before_call: false,
+            size: 0,
             toll,
         }
     }
@@ -70,73 +77,103 @@ impl Cursor {
         self.end - self.site.start
     }
 
+    /// What regions must share to match.
+    #[inline]
+    pub fn shape_and_len(&self) -> u64 {
+        u64::from(self.shape) << 32 | u64::from(self.len())
+    }
+
     /// Grows to the next place where a region may end, and tells whether there is one.
     #[inline]
     pub fn advance(&mut self, listing: &Listing) -> bool {
         let (start, tokens) = (self.site.start, &listing.tokens[..]);
         let (mut depth, mut exits) = (0u32, false);
-        while self.len() < MAX_LEN {
-            let token = &tokens[self.end as usize];
+        let limit = tokens.len().min((start + MAX_LEN) as usize + 1);
+        let rest = &tokens[self.end as usize..limit];
+        for (index, [token, next]) in (self.end..).zip(rest.array_windows()) {
             // The caller keeps a last jump, so that need not match.
             if token.pops == Token::PINNED
                 || depth == 0 && (token.kind.ends_arm() || !self.pop(token, tokens))
             {
                 return false;
             }
+            let key = || token.key(start, index);
             match token.kind {
-                Kind::Plain => {}
-                Kind::Call => self.has_call = true,
+                Kind::Plain | Kind::Else | Kind::Catch | Kind::Abort => self.add(key()),
+                Kind::Call => {
+                    self.add(key());
+                    self.has_call = true;
+                }
                 Kind::Number => {
-                    self.note_constant(token.link, listing.span(self.end..self.end + 1).len());
+                    self.add(key());
+                    self.note_constant(token.link, next.offset() - token.offset());
                 }
                 Kind::Get | Kind::Set => {
-                    self.params += u8::from(token.origin(start, self.end) == Origin::Outside);
+                    self.add(key());
+                    self.params += u8::from(token.origin(start, index) == Origin::Outside);
                     self.written |= if token.kind == Kind::Set { bit(token.index) } else { 0 };
                     if self.params > MAX_LOCALS {
                         return false;
                     }
                 }
-                Kind::Block | Kind::Loop | Kind::If | Kind::Try => depth += 1,
-                Kind::Else | Kind::Catch | Kind::Abort => {}
-                Kind::End => depth -= 1,
-                Kind::Br | Kind::BrIf | Kind::BrTable => match token.origin(start, self.end) {
-                    Origin::Back(_) => {}
-                    _ if token.kind == Kind::BrTable || token.pushes > 0 => return false,
-                    _ if *self.exit.get_or_insert(token.link) != token.link => return false,
-                    _ => exits = true,
-                },
+                Kind::Block | Kind::Loop | Kind::If | Kind::Try => {
+                    self.add(key());
+                    depth += 1;
+                }
+                Kind::End => {
+                    self.add(key());
+                    depth -= 1;
+                }
+                Kind::Br | Kind::BrIf | Kind::BrTable => {
+                    self.add(key());
+                    let label = NonZeroU32::MIN.saturating_add(token.link);
+                    match token.origin(start, index) {
+                        Origin::Back(_) => {}
+                        _ if token.kind == Kind::BrTable || token.pushes > 0 => return false,
+                        _ if *self.exit.get_or_insert(label) != label => return false,
+                        _ => exits = true,
+                    }
+                }
             }
-            self.shape = mix(self.shape, token.key(start, self.end));
-            self.end += 1;
             if depth > 0 {
                 continue;
             }
             // A branch that gets here leaves the region, and so carries nothing.
             let Some(height) = self.height.checked_add(token.pushes) else { return false };
-            self.height = height;
+            (self.height, self.end) = (height, index + 1);
             // The way out delivers no values.
             if std::mem::take(&mut exits)
-                && self.exit.is_some_and(|exit| listing.live_at_label(exit) & self.written != 0)
+                && self
+                    .exit
+                    .is_some_and(|it| listing.live_at_label(it.get() - 1) & self.written != 0)
             {
                 return false;
             }
-            if self.may_end(token, &tokens[self.end as usize]) {
+            if self.may_end(token, next) {
+                self.size += (next.offset() - rest[0].offset()) as u32;
+                self.is_before_call = next.kind == Kind::Call;
                 return true;
             }
         }
         false
     }
 
+    /// Takes in a token's key. Called where the kind is known, the key takes few steps.
+    #[inline(always)]
+    fn add(&mut self, key: u32) {
+        self.shape = mix(self.shape, key);
+    }
+
     /// Takes a token's operands. One of them may come from before the region.
     #[inline]
     fn pop(&mut self, token: &Token, tokens: &[Token]) -> bool {
         if token.pops > self.height {
-            let operand = tokens[self.site.start as usize - 1].top.ty();
+            let operand = tokens[self.site.start as usize - 1].top();
             let Some(ty) = operand.filter(|_| !self.takes_operand && token.pops == self.height + 1)
             else {
                 return false;
             };
-            self.shape = mix(self.shape, ty.to_bits());
+            self.add(ty.to_bits());
             self.takes_operand = true;
             self.height += 1;
         }
@@ -158,15 +195,27 @@ impl Cursor {
     fn may_end(&self, last: &Token, next: &Token) -> bool {
         let is_leaf = (last.kind == Kind::Get) | (last.kind == Kind::Number);
         let is_taken = (next.kind == Kind::Call) | !is_leaf;
-        let leaves_value = (self.height == 1) & is_taken & last.top.ty().is_some();
+        let leaves_value = (self.height == 1) & is_taken & last.top().is_some();
         (self.len() >= MIN_LEN) & ((self.height == 0) | leaves_value)
     }
 
-    /// How many results the helper would have, and the bytes that the caller spends on them.
+    /// The toll for a call in its place, if there are so many copies.
     #[inline]
-    pub fn results(&self, listing: &Listing) -> (u32, i32) {
-        let live =
-            if self.written == 0 { 0 } else { self.written & listing.live[self.end as usize] };
+    pub fn toll(&self, copies: usize) -> i32 {
+        (self.toll * cost::share(self, copies)) as i32
+    }
+
+    /// The bytes that a call saves if it has no results, and is passed no constant.
+    #[inline]
+    pub fn gain_at_most(&self, copies: usize) -> i32 {
+        self.size as i32 - cost::CALL - 2 * i32::from(self.params) - self.toll(copies)
+    }
+
+    /// How many results the helper would have, and the bytes that the caller spends on them, if
+    /// these locals are live after it.
+    #[inline]
+    pub fn results(&self, live: Locals) -> (u32, i32) {
+        let live = self.written & live;
         let taken = live.count_ones() + u32::from(self.exit.is_some());
         (taken + u32::from(self.height), 2 * taken as i32)
     }

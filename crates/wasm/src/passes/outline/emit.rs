@@ -13,8 +13,9 @@
 //! ```
 
 use super::helper::{Call, Helper, Region, Slot, members};
-use super::listing::{Kind, Listing};
+use super::listing::Listing;
 use super::marks::Losses;
+use super::token::Kind;
 use crate::code::{BlockType, Code, Encoder, Instr};
 use crate::module::Module;
 use phial_ir::{Inst, Op, Type};
@@ -36,7 +37,7 @@ pub(super) fn emit(module: &mut Module<'_>, listings: &[Listing], helpers: &[Hel
     }
     calls.par_sort_unstable_by_key(|(call, ..)| call.site);
     let rewrite = |calls: &[(&Call, &Helper, u32)]| {
-        let func = listings[calls[0].0.site.body as usize].func;
+        let func = listings[calls[0].0.site.body as usize].func as usize;
         Some((func, with_calls(module, listings, func, calls)?))
     };
     let by_body = calls.par_chunk_by(|a, b| a.0.site.body == b.0.site.body);
@@ -65,8 +66,7 @@ impl Frame {
         };
         members(helper.inputs).for_each(|variable| declare(&mut types, variable));
         let first_constant = types.len() as u32;
-        types
-            .extend(helper.constants.iter().filter_map(|&position| model.token(position).top.ty()));
+        types.extend(helper.constants.iter().filter_map(|&position| model.token(position).top()));
         let params = types.len();
         let mut rest: Vec<usize> =
             (0..helper.variables.len()).filter(|i| helper.inputs >> i & 1 == 0).collect();
@@ -80,7 +80,7 @@ impl Frame {
 }
 
 fn body(module: &Module<'_>, helper: &Helper, model: &Region<'_>, frame: &Frame) -> Code {
-    let code = &module.body(model.listing.func).code;
+    let code = &module.body(model.listing.func as usize).code;
     let mut out = Encoder::with_capacity(helper.spent as usize);
     let groups = frame.types[frame.params..].chunk_by(|a, b| a == b);
     out.locals(&groups.map(|group| (group.len() as u32, group[0])).collect::<Vec<_>>());
@@ -92,7 +92,7 @@ fn body(module: &Module<'_>, helper: &Helper, model: &Region<'_>, frame: &Frame)
     }
     for (position, &slot) in (0..).zip(&helper.slots) {
         let token = model.token(position);
-        out.continue_at(code, token.offset as usize);
+        out.continue_at(code, token.offset());
         match slot {
             Slot::None => out.copy(code, model.span(position, 1)),
             Slot::Constant(index) => {
@@ -163,7 +163,7 @@ fn with_calls(
         }
         members(helper.inputs)
             .for_each(|variable| out.instr(Instr::LocalGet(local(variable).into())));
-        helper.constants.iter().for_each(|&position| out.number(region.text(position)));
+        helper.constants.iter().for_each(|&position| out.raw(region.text(position)));
         out.op(&Inst::new(Op::Call, Type::ANY, callee.into()));
         if let Some((position, depth)) = helper.exit {
             out.instr(Instr::BrIf(u32::from(region.token(position).index) - depth));

@@ -2,8 +2,8 @@
 //! turns eight times, and a function runs as often as its callers call it.
 
 use super::flow::{Heat, is_dispatcher};
-use super::listing::{Kind, Listing, Token};
-use crate::module::Module;
+use super::reader::Reader;
+use super::token::{Kind, Token};
 
 const TURNS: f32 = 8.0;
 
@@ -18,8 +18,14 @@ const CALL_LEVELS: usize = 3;
 pub(super) struct Frequencies {
     /// From which token on each frequency holds.
     steps: Vec<(u32, f32)>,
-    /// The callee and the frequency of each direct call.
-    calls: Vec<(u32, f32)>,
+    frames: Vec<Frame>,
+}
+
+/// A direct call, with its frequency for one call of the caller.
+pub(super) struct Call {
+    caller: u32,
+    callee: u32,
+    frequency: f32,
 }
 
 /// An open construct.
@@ -31,20 +37,23 @@ struct Frame {
 }
 
 impl Frequencies {
-    /// `targets` pairs each `br_table` and `try_table` with the depths of its labels, in order.
-    pub fn new(tokens: &[Token], mut targets: &[(u32, u32)]) -> Frequencies {
-        let (mut out, mut frames, mut now) = (Frequencies::default(), Vec::<Frame>::new(), 1f32);
+    /// Guesses for the body of `caller`, and adds those of its calls that are not cold to `calls`.
+    pub fn guess(&mut self, caller: u32, body: &Reader<'_>, heat: &[Heat], calls: &mut Vec<Call>) {
+        let (tokens, mut targets, mut now) = (&body.tokens, &body.targets[..], 1f32);
+        let Frequencies { steps, frames } = self;
+        steps.clear();
         let arrive = |frames: &mut [Frame], depth: u32, frequency: f32| {
             if let Some(frame) = frames.iter_mut().nth_back(depth as usize) {
                 frame.leaving += frequency;
             }
         };
-        for (index, token) in (0..).zip(tokens) {
+        for &index in &body.turns {
+            let token = &tokens[index as usize];
             match token.kind {
                 Kind::Plain | Kind::Number | Kind::Get | Kind::Set => continue,
                 Kind::Call => {
-                    if token.link != Token::INDIRECT && token.heat != Heat::Cold {
-                        out.calls.push((token.link, now));
+                    if token.link != Token::INDIRECT && heat[index as usize] != Heat::Cold {
+                        calls.push(Call { caller, callee: token.link, frequency: now });
                     }
                     continue;
                 }
@@ -70,23 +79,22 @@ impl Frequencies {
                         _ => now + leaving,
                     });
                 }
-                Kind::Br => arrive(&mut frames, token.index.into(), std::mem::take(&mut now)),
+                Kind::Br => arrive(frames, token.index.into(), std::mem::take(&mut now)),
                 Kind::BrIf => {
                     now /= 2.0;
-                    arrive(&mut frames, token.index.into(), now);
+                    arrive(frames, token.index.into(), now);
                 }
                 Kind::BrTable => {
                     let own;
                     targets = &targets[targets.partition_point(|target| target.0 < index)..];
                     (own, targets) = targets.split_at(targets.partition_point(|t| t.0 == index));
                     let share = std::mem::take(&mut now) / own.len() as f32;
-                    own.iter().for_each(|&(_, depth)| arrive(&mut frames, depth, share));
+                    own.iter().for_each(|&(_, depth)| arrive(frames, depth, share));
                 }
                 Kind::Abort => now = 0.0,
             }
-            out.steps.push((index + 1, now));
+            steps.push((index + 1, now));
         }
-        out
     }
 
     /// Tells how often a token runs, when asked in order.
@@ -101,17 +109,18 @@ impl Frequencies {
     }
 }
 
-/// How often each function of the module runs. Any may be called once from outside.
-pub(super) fn of_functions(module: &Module<'_>, listings: &[Listing]) -> Vec<f32> {
-    let mut runs = vec![1f32; module.funcs.len()];
+/// How often each of `count` functions runs. Any may be called once from outside.
+pub(super) fn of_functions<'a>(
+    count: usize,
+    calls: impl Iterator<Item = &'a Call> + Clone,
+) -> Vec<f32> {
+    let mut runs = vec![1f32; count];
     for _ in 0..CALL_LEVELS {
-        let mut next = vec![1f32; runs.len()];
-        for listing in listings {
-            for &(callee, frequency) in &listing.frequencies.calls {
-                let total = &mut next[callee as usize];
-                *total = (*total + frequency * runs[listing.func]).min(MAX);
-            }
-        }
+        let mut next = vec![1f32; count];
+        calls.clone().for_each(|call| {
+            let total = &mut next[call.callee as usize];
+            *total = (*total + call.frequency * runs[call.caller as usize]).min(MAX);
+        });
         runs = next;
     }
     runs

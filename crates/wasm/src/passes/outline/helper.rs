@@ -3,10 +3,12 @@
 use super::Site;
 use super::cost;
 use super::flow::bit;
-use super::listing::{Kind, Listing, Origin, Token};
-use super::search::Candidate;
+use super::listing::Listing;
+use super::search::{Candidate, PREFETCHED};
+use super::token::{Kind, Origin, Token};
 use crate::module::Module;
 use phial_ir::Type;
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
 /// A set of a helper's variables.
@@ -68,7 +70,7 @@ pub(super) struct Region<'a> {
 impl<'a> Region<'a> {
     pub fn new(module: &'a Module<'_>, listings: &'a [Listing], site: Site) -> Region<'a> {
         let listing = &listings[site.body as usize];
-        Region { listing, bytes: &module.body(listing.func).code.bytes, site }
+        Region { listing, bytes: &module.body(listing.func as usize).code.bytes, site }
     }
 
     #[inline]
@@ -100,12 +102,21 @@ impl<'a> Region<'a> {
 
     /// Whether the local that is accessed at `position` is live before the token at `point`.
     fn is_live(&self, position: u32, point: u32) -> bool {
-        self.listing.live[(self.site.start + point) as usize] & bit(self.token(position).index) != 0
+        self.listing.live.before(self.site.start + point) & bit(self.token(position).index) != 0
     }
 
     /// The top of the stack before the token at `position`.
     fn top_before(&self, position: u32) -> Option<Type> {
-        self.listing.tokens[(self.site.start + position) as usize - 1].top.ty()
+        self.listing.tokens[(self.site.start + position) as usize - 1].top()
+    }
+
+    /// Reads a little of each array that holds the region.
+    fn touch(&self, len: u32) -> u64 {
+        let span = self.span(0, len);
+        let text = self.bytes[span.start] ^ self.bytes[span.end];
+        let middle =
+            self.token(len / 2).link ^ self.listing.locals.first().map_or(0, |ty| ty.to_bits());
+        self.listing.live.before(self.site.start + len) ^ u64::from(text) ^ u64::from(middle)
     }
 
     /// Whether two regions differ only in their locals, their constants and the label outside.
@@ -114,7 +125,7 @@ impl<'a> Region<'a> {
             let (a, b) = (self.token(i), other.token(i));
             (a.kind, a.pops, a.pushes) == (b.kind, b.pops, b.pushes)
                 && match a.kind {
-                    Kind::Number => a.top == b.top,
+                    Kind::Number => a.top() == b.top(),
                     Kind::Get | Kind::Set => {
                         self.origin(i) == other.origin(i)
                             && self.local_type(i) == other.local_type(i)
@@ -157,12 +168,21 @@ impl Helper {
             spent: 0,
         };
         let written = helper.find_variables(&model)?;
-        for &(site, toll) in &candidate.sites {
+        let call = |&(site, toll): &(Site, i32)| {
             let region = region(site);
-            if stack(&region) == (operand, result) && model.matches(&region, len) {
-                helper.calls.push(Call { site, toll, outputs: helper.live_out(&region, written) });
-            }
-        }
+            (stack(&region) == (operand, result) && model.matches(&region, len)).then(|| Call {
+                site,
+                toll,
+                outputs: helper.live_out(&region, written),
+            })
+        };
+        let calls_among = |sites: &[(Site, i32)]| {
+            // Reading ahead lets the cache misses overlap.
+            let touch = |all, &(site, _): &(Site, i32)| all ^ region(site).touch(len);
+            std::hint::black_box(sites.iter().fold(0, touch));
+            sites.iter().filter_map(call).collect::<Vec<_>>()
+        };
+        helper.calls = candidate.sites.par_chunks(PREFETCHED).flat_map_iter(calls_among).collect();
 
         let free =
             max_results.checked_sub(u32::from(leaves_result) + u32::from(helper.exit.is_some()))?;

@@ -1,7 +1,7 @@
 //! What outlining does to debug information, in the function that a region leaves.
 
 use super::helper::{Call, Helper, Region, Slot};
-use super::listing::Kind;
+use super::token::Kind;
 use crate::code::{Code, Decoder, Instr, Mark, Origin};
 use phial_ir::Effects;
 use rustc_hash::FxHashMap;
@@ -37,7 +37,7 @@ impl Losses {
             if let Instr::Op(inst) = Decoder::new(region.text(position)).next()
                 && inst.effects.intersects(Effects::EXITS)
             {
-                exits.push(code.mark_at(token.offset as usize).map_or(Origin::NONE, |m| m.origin));
+                exits.push(code.mark_at(token.offset()).map_or(Origin::NONE, |m| m.origin));
             }
         }
         Mark { serial, ..Mark::at(if let [only] = exits[..] { only } else { Origin::NONE }) }

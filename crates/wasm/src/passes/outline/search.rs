@@ -6,9 +6,15 @@
 use super::Site;
 use super::cost;
 use super::cursor::Cursor;
-use super::listing::{Kind, Listing};
-use super::seeds::{Seed, seeds};
+use super::flow::Locals;
+use super::listing::{Listing, Survey};
+use super::seeds::Seed;
+use super::token::Kind;
 use rayon::prelude::*;
+use std::ops::Range;
+
+/// The tokens of this many regions are fetched together.
+pub(super) const PREFETCHED: usize = 32;
 
 /// The most tokens in a region that lies inside a longer repeat.
 const SHORT_LEN: u32 = 64;
@@ -27,22 +33,16 @@ pub(super) struct Candidate {
     pub spent: i32,
 }
 
-/// The candidates, in an order that depends only on the code. `runs` is the frequency of each function.
-pub(super) fn candidates(listings: &[Listing], runs: &[f32], max_results: u32) -> Vec<Candidate> {
-    let seeds_of =
-        |(body, listing): (usize, &Listing)| seeds(body as u32, listing, runs[listing.func]);
-    let mut seeds: Vec<_> = listings.par_iter().enumerate().flat_map_iter(seeds_of).collect();
-    seeds.par_sort_unstable_by_key(|seed| seed.hash);
-    let groups = seeds.par_chunk_by(|a, b| a.hash == b.hash).filter(|group| group.len() > 1);
-    let new = || Search {
-        listings,
-        max_results,
-        found: Vec::new(),
-        cursors: Vec::new(),
-        fit: Vec::new(),
+/// The candidates, in an order that depends only on the code.
+pub(super) fn candidates(survey: &Survey, max_results: u32) -> Vec<Candidate> {
+    let (listings, runs) = (&survey.listings[..], &survey.runs[..]);
+    let new = || {
+        let (found, cursors, fit) = Default::default();
+        Search { listings, runs, max_results, found, cursors, fit }
     };
-    let searches = groups.fold(new, |mut search, group| {
-        search.refine(group);
+    let buckets = (0..survey.seeds.key_count() as u32).into_par_iter().with_max_len(8);
+    let searches = buckets.fold(new, |mut search, bucket| {
+        search.refine(survey.seeds.get(bucket));
         search
     });
     searches.flat_map_iter(|search| search.found).collect()
@@ -50,6 +50,7 @@ pub(super) fn candidates(listings: &[Listing], runs: &[f32], max_results: u32) -
 
 struct Search<'a> {
     listings: &'a [Listing],
+    runs: &'a [f32],
     max_results: u32,
     found: Vec<Candidate>,
     cursors: Vec<Cursor>,
@@ -69,49 +70,76 @@ struct Fit {
 }
 
 impl Search<'_> {
+    /// Grows all the groups among some seeds a step at a time, so that their cache misses overlap.
     fn refine(&mut self, seeds: &[Seed]) {
-        let listings = self.listings;
         let mut cursors = std::mem::take(&mut self.cursors);
-        cursors.clear();
-        cursors.extend(seeds.iter().map(|seed| Cursor::new(seed.site, seed.toll)));
-        let mut pending = Vec::from_iter(std::iter::once(0..cursors.len()));
-        while let Some(range) = pending.pop() {
-            self.prefetch(&cursors[range.clone()]);
-            let mut kept = range.start;
-            for i in range.clone() {
-                let mut cursor = cursors[i];
-                if cursor.advance(&listings[cursor.site.body as usize]) {
-                    cursors[kept] = cursor;
-                    kept += 1;
-                }
+        let mut groups = self.plant(seeds, &mut cursors);
+        let (mut alive, mut keys, mut sorted) = (Vec::new(), Vec::new(), Vec::new());
+        while !groups.is_empty() {
+            alive.clear();
+            for some in cursors.chunks_mut(PREFETCHED) {
+                self.prefetch(some);
+                let advance = |it: &mut Cursor| it.advance(&self.listings[it.site.body as usize]);
+                alive.extend(some.iter_mut().map(advance));
             }
-            let grown = &mut cursors[range.start..kept];
-            grown.sort_unstable_by_key(|cursor| (cursor.shape, cursor.len(), cursor.site));
-            let mut first = range.start;
-            for group in grown.chunk_by_mut(|a, b| (a.shape, a.len()) == (b.shape, b.len())) {
-                let count = drop_overlaps(group);
-                if count > 1 {
-                    self.propose(&group[..count]);
-                    if !self.is_inside_repeat(&group[..count]) {
-                        pending.push(first..first + count);
+            let mut kept = 0;
+            for range in std::mem::take(&mut groups) {
+                // A group is in the order of the code, and so is each that it splits into.
+                let key = |i: usize| (cursors[i].shape_and_len(), i as u32);
+                keys.clear();
+                keys.extend(range.filter(|&i| alive[i]).map(key));
+                keys.sort_unstable();
+                sorted.clear();
+                let start = kept;
+                for same in keys.chunk_by(|a, b| a.0 == b.0).filter(|same| same.len() > 1) {
+                    let first = sorted.len();
+                    without_overlaps(same.iter().map(|key| &cursors[key.1 as usize]), &mut sorted);
+                    let group = &sorted[first..];
+                    if group.len() > 1 {
+                        self.propose(group);
+                        if !self.is_inside_repeat(group) {
+                            groups.push(start + first..start + sorted.len());
+                            continue;
+                        }
                     }
+                    sorted.truncate(first);
                 }
-                first += group.len();
+                kept += sorted.len();
+                cursors[start..kept].copy_from_slice(&sorted);
             }
+            cursors.truncate(kept);
         }
         self.cursors = cursors;
     }
 
-    /// Reads the next tokens of all the regions, so that their cache misses overlap.
-    fn prefetch(&self, group: &[Cursor]) {
+    /// Makes a cursor of each seed whose hash another has, and gives their groups.
+    fn plant(&self, seeds: &[Seed], cursors: &mut Vec<Cursor>) -> Vec<Range<usize>> {
+        let key = |(seed, i): (&Seed, u64)| u64::from(seed.hash) << 32 | i;
+        let mut keys: Vec<u64> = seeds.iter().zip(0..).map(key).collect();
+        keys.sort_unstable();
+        let cursor = |&key: &u64| {
+            let Seed { site, weight, .. } = seeds[key as u32 as usize];
+            Cursor::new(site, cost::toll(weight, self.runs[site.body as usize]))
+        };
+        cursors.clear();
+        let repeats = keys.chunk_by(|a, b| a >> 32 == b >> 32).filter(|same| same.len() > 1);
+        let plant = |same: &[u64]| {
+            cursors.extend(same.iter().map(cursor));
+            cursors.len() - same.len()..cursors.len()
+        };
+        repeats.map(plant).collect()
+    }
+
+    /// Reads the next tokens of some regions, so that their cache misses overlap.
+    fn prefetch(&self, cursors: &[Cursor]) {
         let touch = |all, cursor: &Cursor| {
             let tokens = &self.listings[cursor.site.body as usize].tokens;
-            let at = |ahead: usize| {
-                tokens.get(cursor.end as usize + ahead).map_or(0, |token| token.hash)
-            };
-            all ^ at(0) ^ at(3) ^ at(6)
+            let at =
+                |ahead: usize| tokens[(cursor.end as usize + ahead).min(tokens.len() - 1)].hash;
+            let first_step = if cursor.len() == 0 { at(12) ^ at(16) } else { 0 };
+            all ^ at(0) ^ at(4) ^ at(8) ^ first_step
         };
-        std::hint::black_box(group.iter().fold(0, touch));
+        std::hint::black_box(cursors.iter().fold(0, touch));
     }
 
     /// Every start inside a long repeat would walk to its end. So regions that all follow the same
@@ -129,9 +157,24 @@ impl Search<'_> {
 
     /// Records the candidates among regions of one shape.
     fn propose(&mut self, group: &[Cursor]) {
+        // Most groups could not pay for a helper even if no value left it.
+        let copies = group.len();
+        let at_most =
+            group.iter().map(|it| it.gain_at_most(copies).max(0)).fold(0, i32::saturating_add);
+        let least = group.iter().map(|it| it.size as i32).min().unwrap_or(0) + group[0].overhead();
+        if at_most - least < cost::MIN_GAIN {
+            return;
+        }
         let mut fit = std::mem::take(&mut self.fit);
         fit.clear();
-        fit.extend(group.iter().filter_map(|cursor| self.fit(cursor, group.len())));
+        for some in group.chunks(PREFETCHED) {
+            // Read apart from the tests on them, the live sets miss the cache together.
+            let mut live = [0; PREFETCHED];
+            for (live, cursor) in live.iter_mut().zip(some) {
+                *live = self.listings[cursor.site.body as usize].live.before(cursor.end);
+            }
+            fit.extend(some.iter().zip(live).filter_map(|(it, live)| self.fit(it, live, copies)));
+        }
         // Fewer regions may save more if they share their short constants, or all of them.
         if self.consider(&group[0], &fit) {
             fit.sort_unstable_by_key(|fit| (fit.constants, fit.site));
@@ -148,14 +191,11 @@ impl Search<'_> {
     }
 
     #[inline]
-    fn fit(&self, cursor: &Cursor, count: usize) -> Option<Fit> {
-        let &Cursor { site, end, constants, sketch, .. } = cursor;
-        let listing = &self.listings[site.body as usize];
-        let size = listing.span(site.start..end).len() as i32;
-        let toll = (cursor.toll * cost::share(cursor, listing, count)) as i32;
-        let at_most = size - cost::CALL - 2 * i32::from(cursor.params) - toll;
-        let (results, receiving) = (at_most > 0).then(|| cursor.results(listing))?;
-        let saved = at_most - receiving;
+    fn fit(&self, cursor: &Cursor, live: Locals, copies: usize) -> Option<Fit> {
+        let &Cursor { site, constants, sketch, .. } = cursor;
+        let (size, toll) = (cursor.size as i32, cursor.toll(copies));
+        let (results, receiving) = cursor.results(live);
+        let saved = cursor.gain_at_most(copies) - receiving;
         let fit = Fit { constants, site, sketch, size, saved, toll };
         (results <= self.max_results && saved > 0).then_some(fit)
     }
@@ -186,16 +226,14 @@ impl Search<'_> {
     }
 }
 
-/// Moves to the front the regions that overlap no earlier one, and counts them. Besides being of
-/// no use, the others would make periodic code quadratic.
-fn drop_overlaps(group: &mut [Cursor]) -> usize {
-    let mut count = 1;
-    for i in 1..group.len() {
-        let last = &group[count - 1];
-        if group[i].site >= (Site { start: last.end, ..last.site }) {
-            group[count] = group[i];
-            count += 1;
+/// Appends the regions that overlap no earlier one. Besides being of no use, the others would make
+/// periodic code quadratic.
+fn without_overlaps<'a>(group: impl Iterator<Item = &'a Cursor>, out: &mut Vec<Cursor>) {
+    let mut free = Site { body: 0, start: 0 };
+    for cursor in group {
+        if cursor.site >= free {
+            free = Site { start: cursor.end, ..cursor.site };
+            out.push(*cursor);
         }
     }
-    count
 }

@@ -5,42 +5,69 @@
 
 use super::cursor::{MIN_LEN, mix};
 use super::flow::Heat;
-use super::listing::{Kind, Listing, Token};
+use super::frequency::Frequencies;
+use super::token::{Kind, Token};
 use super::{Site, cost};
+use phial_ir::analysis::Groups;
 
+/// About this many seeds share a bucket, so that their tokens fit in the cache.
+const BUCKET_SIZE: usize = 256;
+
+#[derive(Clone, Copy)]
 pub(super) struct Seed {
     /// Of its first [`MIN_LEN`] tokens.
     pub hash: u32,
     pub site: Site,
-    pub toll: f32,
+    /// See [`cost::weight`].
+    pub weight: f32,
 }
 
-/// The seeds of a function that runs `runs` times.
-pub(super) fn seeds(body: u32, listing: &Listing, runs: f32) -> Vec<Seed> {
-    let mut seeds = Vec::with_capacity(listing.tokens.len() / 4);
-    let mut frequency = listing.frequencies.in_order();
-    for (start, window) in (1..).zip(listing.tokens.windows(MIN_LEN as usize + 1)) {
-        let (before, first) = (&window[0], &window[1]);
-        let is_start = (before.pushes == 0) | (first.kind == Kind::Set);
-        if is_start & (first.heat != Heat::Tight)
-            && let Some(hash) = hash(start, &window[1..])
-        {
-            let is_cold = first.heat == Heat::Cold;
-            let toll = if is_cold { 0.0 } else { cost::toll(frequency(start), runs) };
-            seeds.push(Seed { hash, site: Site { body, start }, toll });
+/// Adds the seeds of one body to `seeds`.
+pub(super) fn find(
+    body: u32,
+    tokens: &[Token],
+    heat: &[Heat],
+    frequencies: &Frequencies,
+    seeds: &mut Vec<Seed>,
+) {
+    let mut frequency = frequencies.in_order();
+    let end = tokens.len().saturating_sub(MIN_LEN as usize - 1);
+    // A mask of the starts among 64 tokens costs no branch for each.
+    for first in (1..end).step_by(64) {
+        let last = end.min(first + 64);
+        let pairs = tokens[first - 1..last].windows(2).zip(&heat[first..last]);
+        let starts = pairs.enumerate().fold(0, |starts, (i, (pair, &heat))| {
+            let is_start = (pair[0].pushes == 0) | (pair[1].kind == Kind::Set);
+            starts | u64::from(is_start & (heat != Heat::Tight)) << i
+        });
+        for start in phial_ir::analysis::lanes(starts).map(|lane| first + lane) {
+            if let Some(hash) = hash(start as u32, &tokens[start..][..MIN_LEN as usize]) {
+                let site = Site { body, start: start as u32 };
+                let is_cold = heat[start] == Heat::Cold;
+                let weight = if is_cold { 0.0 } else { cost::weight(frequency(site.start)) };
+                seeds.push(Seed { hash, site, weight });
+            }
         }
     }
-    seeds
 }
 
-/// The hash of some tokens, unless no region can begin with them. It takes no branch on their kinds.
+/// The hash of some tokens, unless no region can begin with them.
 #[inline]
 fn hash(start: u32, tokens: &[Token]) -> Option<u32> {
-    let (mut hash, mut depth, mut is_cut) = (0, 0, false);
+    let (mut hash, mut depth) = (0, 0);
     for (index, token) in (start..).zip(tokens) {
+        if (token.pops == Token::PINNED) | (token.kind.ends_arm() & (depth == 0)) {
+            return None;
+        }
         hash = mix(hash, token.key(start, index));
-        is_cut |= (token.pops == Token::PINNED) | (token.kind.ends_arm() & (depth == 0));
         depth += i32::from(token.kind.opens()) - i32::from(token.kind == Kind::End);
     }
-    (!is_cut).then_some(hash)
+    Some(hash)
+}
+
+/// Divides seeds by their hash.
+pub(super) fn in_buckets<'a>(seeds: impl Iterator<Item = &'a Seed> + Clone) -> Groups<Seed> {
+    let count = seeds.clone().count() / BUCKET_SIZE + 1;
+    let bucket = move |seed: &Seed| ((u64::from(seed.hash) * count as u64) >> 32) as u32;
+    Groups::sorting(count, seeds.map(move |seed| (bucket(seed), *seed)))
 }
