@@ -15,12 +15,16 @@ mod transform;
 use clap::{CommandFactory, Parser};
 use opt::Name;
 use phial::wasm_opt;
+use std::ffi::c_long;
 use std::path::Path;
 use std::process::ExitCode;
 
 // The passes make many short-lived tables, on several threads at once.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The setting at which the allocator does not give its pages back one by one at exit.
+const SKIP_CLEAN_UP: c_long = 2;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,6 +82,8 @@ fn dispatch() -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
+    // The end of the process frees everything at once.
+    mimalloc::option_set(mimalloc::sys::mi_option_destroy_on_exit, SKIP_CLEAN_UP);
     let Err(error) = dispatch() else { return ExitCode::SUCCESS };
     output::error(format_args!("{error:#}"));
     if error.is::<decompile::Incomplete>() {

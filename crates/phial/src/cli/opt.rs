@@ -6,8 +6,9 @@ use crate::{progress, transform};
 use anyhow::{Result, ensure};
 use phial::Schedule;
 use phial::passes::PASSES;
-use phial::wasm::{Features, Level, Pipeline};
+use phial::wasm::{self, Features, Level, Pipeline};
 use phial::wasm_opt::{Job, VERSION};
+use std::num::NonZeroUsize;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,6 +68,10 @@ pub fn run(args: &Args, name: Name) -> Result<()> {
     let Source { name: file, bytes: input, .. } = source;
     ensure!(!args.explain, "--explain is for three-address text, and {file} is WebAssembly");
     let mut options = job.flags.options(default)?;
+    // This thread works too, which saves starting one.
+    let threads = options.threads.take().map_or(0, NonZeroUsize::get);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
+    pool.build_global().map_err(|error| wasm::Error::Threads(error.to_string()))?;
     let (is_quiet, reports) = (job.quiet || name == Name::WasmOpt, options.report);
     // The bar would mix with a result that is printed on the same terminal.
     let optimized = match is_quiet || job.output.as_ref().is_none_or(|output| output == "-") {

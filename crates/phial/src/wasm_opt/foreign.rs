@@ -2,9 +2,9 @@
 
 use super::{FOREIGN_FLAGS, Treatment};
 use crate::wasm::{Features, PassName};
-use clap::builder::TypedValueParser;
+use clap::builder::{Str, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{Arg, ArgAction, ArgMatches, Command, Id};
 use std::ffi::OsStr;
 
 /// What those flags come to.
@@ -16,39 +16,46 @@ pub(super) struct Foreign {
     pub disabled: Features,
 }
 
-/// Each flag about features, whether it enables them, and which.
-fn switches() -> impl Iterator<Item = (String, bool, Features)> {
-    let single = Features::named().flat_map(|(name, feature)| {
-        [(format!("enable-{name}"), true, feature), (format!("disable-{name}"), false, feature)]
-    });
-    let every = [("all-features", true), ("mvp-features", false)];
-    single.chain(every.map(|(flag, enables)| (flag.into(), enables, Features::all())))
+/// The flags that enable or disable every feature.
+const ALL_FEATURES: &str = "all-features";
+const NO_FEATURES: &str = "mvp-features";
+
+/// Whether a flag enables features or disables them, and which.
+fn switch(flag: &str) -> Option<(bool, Features)> {
+    let named = |name| Features::named().find(|row| row.0 == name).map(|row| row.1);
+    match flag.split_once('-')? {
+        ("enable", name) => Some((true, named(name)?)),
+        ("disable", name) => Some((false, named(name)?)),
+        _ => [ALL_FEATURES, NO_FEATURES]
+            .contains(&flag)
+            .then(|| (flag == ALL_FEATURES, Features::all())),
+    }
 }
 
 impl clap::Args for Foreign {
-    fn augment_args(mut command: Command) -> Command {
-        let flag = |name: String| Arg::new(name.clone()).long(name).hide(true);
-        for (name, ..) in switches() {
-            // With a value, an occurrence has a position.
-            command = command
-                .arg(flag(name).action(ArgAction::Set).num_args(0).default_missing_value(""));
-        }
-        for &(treatment, names) in FOREIGN_FLAGS {
-            command = command.args(names.split_whitespace().map(|name| {
-                let arg = flag(name.into());
-                match treatment {
-                    Treatment::Tuning => arg.allow_negative_numbers(true),
-                    Treatment::Refused(why) => {
-                        let arg = arg.num_args(0..=1).require_equals(true);
-                        arg.default_missing_value("").value_parser(Refusal(why))
-                    }
-                    _ => arg.action(ArgAction::SetTrue),
+    /// These are hundreds, and defined at every start. So none has a default, which the parser would
+    /// have to fill in.
+    fn augment_args(command: Command) -> Command {
+        let flag = |name: Str| Arg::new(&name).long(name).hide(true);
+        // With a value, an occurrence has a position.
+        let bare = |arg: Arg| arg.action(ArgAction::Set).num_args(0).default_missing_value("");
+        let single = Features::named().flat_map(|(name, _)| {
+            ["enable", "disable"].map(|verb| format!("{verb}-{name}").into())
+        });
+        let switches = single.chain([ALL_FEATURES, NO_FEATURES].map(Str::from));
+        let foreign = FOREIGN_FLAGS.iter().flat_map(|&(treatment, names)| {
+            names.split_whitespace().map(move |name| match (treatment, flag(name.into())) {
+                (Treatment::Tuning, arg) => arg.allow_negative_numbers(true),
+                (Treatment::Refused(why), arg) => {
+                    let arg = arg.num_args(0..=1).require_equals(true);
+                    arg.default_missing_value("").value_parser(Refusal(why))
                 }
-            }));
-        }
-        command
-            .mut_arg("no-validation", |arg| arg.short('n'))
-            .mut_arg("debug", |arg| arg.short('d'))
+                (_, arg) if name == "no-validation" => bare(arg).short('n'),
+                (_, arg) if name == "debug" => bare(arg).short('d'),
+                (_, arg) => bare(arg),
+            })
+        });
+        command.args(switches.map(flag).map(bare)).args(foreign)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -60,7 +67,7 @@ impl clap::FromArgMatches for Foreign {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Foreign, clap::Error> {
         let mut foreign = Foreign { disabled: disabled(matches), ..Foreign::default() };
         for &(treatment, names) in FOREIGN_FLAGS {
-            let is_given = || names.split_whitespace().any(|name| matches.get_flag(name));
+            let is_given = || names.split_whitespace().any(|name| matches.contains_id(name));
             match treatment {
                 Treatment::Passes(ours) if is_given() => {
                     let pass = |name: &&str| name.parse::<PassName>().expect("the table is tested");
@@ -80,10 +87,11 @@ impl clap::FromArgMatches for Foreign {
 
 /// The features that are off after the switches, taken in the order given.
 fn disabled(matches: &ArgMatches) -> Features {
-    let placed = |(name, enables, features): (String, _, _)| {
-        Some((matches.index_of(&name)?, enables, features))
+    let placed = |id: &Id| {
+        let (enables, features) = switch(id.as_str())?;
+        Some((matches.index_of(id.as_str())?, enables, features))
     };
-    let mut given: Vec<(usize, bool, Features)> = switches().filter_map(placed).collect();
+    let mut given: Vec<(usize, bool, Features)> = matches.ids().filter_map(placed).collect();
     given.sort_unstable_by_key(|row| row.0);
     let (bulk, copy_fill) = (Features::BULK_MEMORY, Features::MEMORY_COPY_FILL);
     let (mut disabled, mut wants_copy_fill) = (Features::empty(), false);

@@ -160,5 +160,5 @@ impl Number {
 #[test]
 fn four_tokens_fill_a_cache_line() {
     assert_eq!(size_of::<Token>(), 16);
-    assert!(crate::limits::MAX_BODY_SIZE < 1 << 24);
+    const { assert!(crate::limits::MAX_BODY_SIZE < 1 << 24) };
 }
