@@ -63,6 +63,14 @@ impl<T: Copy> Groups<T> {
         &self.items[self.starts[key as usize] as usize..self.starts[key as usize + 1] as usize]
     }
 
+    /// Every group in order, to change in place.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [T]> {
+        let mut rest = &mut self.items[..];
+        self.starts
+            .array_windows()
+            .map_while(move |[start, end]| rest.split_off_mut(..(end - start) as usize))
+    }
+
     /// The items of one key, to change in place.
     #[inline]
     pub fn get_mut(&mut self, key: u32) -> &mut [T] {

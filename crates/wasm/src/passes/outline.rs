@@ -57,8 +57,8 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
     let max_results = if multi_value { cost::MAX_RESULTS } else { 1 };
     let room = MAX_DEFINITIONS.saturating_sub(module.funcs.len().max(module.types.len()));
 
-    let survey = Survey::new(module);
-    let candidates = search::candidates(&survey, max_results);
+    let mut survey = Survey::new(module);
+    let candidates = search::candidates(&mut survey, max_results);
     let Survey { listings, seeds, .. } = survey;
     drop(seeds);
     let helpers = select::select(module, &listings, candidates, max_results, room);

@@ -8,10 +8,13 @@ use super::cost;
 use super::cursor::Cursor;
 use super::flow::Locals;
 use super::listing::{Listing, Survey};
-use super::seeds::Seed;
+use super::seeds::{self, Seed};
 use super::token::Kind;
 use rayon::prelude::*;
 use std::ops::Range;
+
+/// At least this many regions grow in step.
+const BATCH_SIZE: usize = 128;
 
 /// The tokens of this many regions are fetched together.
 pub(super) const PREFETCHED: usize = 32;
@@ -34,15 +37,23 @@ pub(super) struct Candidate {
 }
 
 /// The candidates, in an order that depends only on the code.
-pub(super) fn candidates(survey: &Survey, max_results: u32) -> Vec<Candidate> {
+pub(super) fn candidates(survey: &mut Survey, max_results: u32) -> Vec<Candidate> {
     let (listings, runs) = (&survey.listings[..], &survey.runs[..]);
     let new = || {
         let (found, cursors, fit) = Default::default();
         Search { listings, runs, max_results, found, cursors, fit }
     };
-    let buckets = (0..survey.seeds.key_count() as u32).into_par_iter().with_max_len(8);
-    let searches = buckets.fold(new, |mut search, bucket| {
-        search.refine(survey.seeds.get(bucket));
+    let sets = seeds::repeats(&mut survey.seeds);
+    let (mut batches, mut start, mut seeds) = (Vec::new(), 0, 0);
+    for (end, set) in (1..).zip(&sets) {
+        seeds += set.len();
+        if seeds >= BATCH_SIZE || end == sets.len() {
+            batches.push(&sets[start..end]);
+            (start, seeds) = (end, 0);
+        }
+    }
+    let searches = batches.into_par_iter().with_max_len(8).fold(new, |mut search, batch| {
+        search.refine(batch);
         search
     });
     searches.flat_map_iter(|search| search.found).collect()
@@ -70,10 +81,10 @@ struct Fit {
 }
 
 impl Search<'_> {
-    /// Grows all the groups among some seeds a step at a time, so that their cache misses overlap.
-    fn refine(&mut self, seeds: &[Seed]) {
+    /// Grows several sets of seeds a step at a time, so that their cache misses overlap.
+    fn refine(&mut self, sets: &[&[Seed]]) {
         let mut cursors = std::mem::take(&mut self.cursors);
-        let mut groups = self.plant(seeds, &mut cursors);
+        let mut groups = self.plant(sets, &mut cursors);
         let (mut alive, mut keys, mut sorted) = (Vec::new(), Vec::new(), Vec::new());
         while !groups.is_empty() {
             alive.clear();
@@ -112,22 +123,17 @@ impl Search<'_> {
         self.cursors = cursors;
     }
 
-    /// Makes a cursor of each seed whose hash another has, and gives their groups.
-    fn plant(&self, seeds: &[Seed], cursors: &mut Vec<Cursor>) -> Vec<Range<usize>> {
-        let key = |(seed, i): (&Seed, u64)| u64::from(seed.hash) << 32 | i;
-        let mut keys: Vec<u64> = seeds.iter().zip(0..).map(key).collect();
-        keys.sort_unstable();
-        let cursor = |&key: &u64| {
-            let Seed { site, weight, .. } = seeds[key as u32 as usize];
+    /// Makes a cursor of each seed, and gives the group of each set.
+    fn plant(&self, sets: &[&[Seed]], cursors: &mut Vec<Cursor>) -> Vec<Range<usize>> {
+        let cursor = |&Seed { site, weight, .. }: &Seed| {
             Cursor::new(site, cost::toll(weight, self.runs[site.body as usize]))
         };
         cursors.clear();
-        let repeats = keys.chunk_by(|a, b| a >> 32 == b >> 32).filter(|same| same.len() > 1);
-        let plant = |same: &[u64]| {
-            cursors.extend(same.iter().map(cursor));
-            cursors.len() - same.len()..cursors.len()
+        let plant = |set: &&[Seed]| {
+            cursors.extend(set.iter().map(cursor));
+            cursors.len() - set.len()..cursors.len()
         };
-        repeats.map(plant).collect()
+        sets.iter().map(plant).collect()
     }
 
     /// Reads the next tokens of some regions, so that their cache misses overlap.

@@ -8,10 +8,11 @@ use super::flow::Heat;
 use super::frequency::Frequencies;
 use super::token::{Kind, Token};
 use super::{Site, cost};
-use phial_ir::analysis::Groups;
+use phial_ir::analysis::{Groups, lanes};
+use rayon::prelude::*;
 
-/// About this many seeds share a bucket, so that their tokens fit in the cache.
-const BUCKET_SIZE: usize = 256;
+/// About this many seeds share a bucket, and are sorted together.
+const BUCKET_SIZE: usize = 512;
 
 #[derive(Clone, Copy)]
 pub(super) struct Seed {
@@ -40,7 +41,7 @@ pub(super) fn find(
             let is_start = (pair[0].pushes == 0) | (pair[1].kind == Kind::Set);
             starts | u64::from(is_start & (heat != Heat::Tight)) << i
         });
-        for start in phial_ir::analysis::lanes(starts).map(|lane| first + lane) {
+        for start in lanes(starts).map(|lane| first + lane) {
             if let Some(hash) = hash(start as u32, &tokens[start..][..MIN_LEN as usize]) {
                 let site = Site { body, start: start as u32 };
                 let is_cold = heat[start] == Heat::Cold;
@@ -70,4 +71,20 @@ pub(super) fn in_buckets<'a>(seeds: impl Iterator<Item = &'a Seed> + Clone) -> G
     let count = seeds.clone().count() / BUCKET_SIZE + 1;
     let bucket = move |seed: &Seed| ((u64::from(seed.hash) * count as u64) >> 32) as u32;
     Groups::sorting(count, seeds.map(move |seed| (bucket(seed), *seed)))
+}
+
+/// The sets of two or more seeds that share a hash, each in the order of the code.
+///
+/// They come in the order of their first seeds. Neighbours then tend to lie in the same repeats, so
+/// that the search finds their tokens in the cache.
+pub(super) fn repeats(buckets: &mut Groups<Seed>) -> Vec<&[Seed]> {
+    let buckets: Vec<&mut [Seed]> = buckets.iter_mut().collect();
+    let sets = buckets.into_par_iter().with_max_len(16).flat_map_iter(|bucket| {
+        bucket.sort_by_key(|seed| seed.hash);
+        let sets = bucket.chunk_by(|a, b| a.hash == b.hash);
+        sets.filter(|set| set.len() > 1).map(|set| (set[0].site, set))
+    });
+    let mut sets: Vec<(Site, &[Seed])> = sets.collect();
+    sets.par_sort_unstable_by_key(|&(first, _)| first);
+    sets.into_iter().map(|(_, set)| set).collect()
 }
