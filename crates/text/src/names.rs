@@ -17,6 +17,8 @@ pub struct Names {
     written_in_ssa: bool,
     /// How many values the function had when they were last named; none before SSA form.
     values_seen: Option<usize>,
+    /// How many comparisons then had no name, as they were written inside their branches.
+    inner_comparisons: usize,
     /// As `BlockData::label` numbers them; the source's come first.
     labels: Vec<Box<str>>,
     written_labels: usize,
@@ -115,15 +117,24 @@ impl Names {
 
     /// Names the new values, or the new variables if the function is not in SSA form.
     pub(crate) fn name_definitions(&mut self, f: &Function) {
-        // Most passes make nothing but literals, and are spared a walk over the function.
+        // Most passes make nothing but literals, and move no comparison out of its branch.
+        let uses = f.use_counts();
         let is_idle = |seen| (seen..f.value_count()).all(|index| f.is_literal(Value::new(index)));
-        if !self.values_seen.is_some_and(is_idle) {
+        if !self.values_seen.is_some_and(is_idle)
+            || self.count_inner(f, &uses) != self.inner_comparisons
+        {
             if f.uses_variables() {
                 return self.name_variables(f);
             }
-            self.name_values(f);
+            self.name_values(f, &uses);
+            self.inner_comparisons = self.count_inner(f, &uses);
         }
         self.values_seen = Some(f.value_count());
+    }
+
+    fn count_inner(&self, f: &Function, uses: &Table<Value, u32>) -> usize {
+        let fused = f.blocks().filter_map(|block| f.fused_comparison(block, uses));
+        fused.filter(|&value| self.value(value).is_none()).count()
     }
 
     /// Follows [`Function::compact_values`], which gave these `old` numbers.
@@ -147,18 +158,17 @@ impl Names {
     }
 
     /// Numbers the versions of each variable in text order.
-    fn name_values(&mut self, f: &Function) {
+    fn name_values(&mut self, f: &Function, uses: &Table<Value, u32>) {
         let is_first_time = self.values_seen.is_none();
         let mut versions = Table::<Var, u32>::new(f.vars.len(), 0);
         if is_first_time {
             let values = f.blocks().flat_map(|block| f.values(block));
             values.filter_map(|value| f[value].var.expand()).for_each(|var| versions[var] += 1);
         }
-        let uses = f.use_counts();
         for block in f.blocks() {
-            let fused = f.fused_comparison(block, &uses);
+            let fused = f.fused_comparison(block, uses);
             for value in f.values(block) {
-                let is_unread = f.is_discarded(value, &uses);
+                let is_unread = f.is_discarded(value, uses);
                 let is_nameless = f[value].ty.arity() == 0 || f.is_literal(value) || is_unread;
                 if is_nameless || fused == Some(value) || self.value(value).is_some() {
                     continue;

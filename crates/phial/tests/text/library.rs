@@ -143,3 +143,14 @@ fn the_checker_refutes_broken_allocations() {
     assert!(allocation.locations.values().any(|&at| at == Some(Location::Register(2))));
     assert_eq!(check_allocation(&before, &after, &fewer), Err("there is no register 2".into()));
 }
+
+#[test]
+fn a_comparison_keeps_the_name_that_it_gets_on_leaving_its_branch() {
+    let source =
+        "if (a < b) y = 1; if (a < b) y = 2; if (c < d) print(1); if (c < d) x++; return x";
+    let named = |passes| {
+        let text = crate::opt(source, passes).to_string();
+        text.lines().find(|line| line.ends_with("= c1 < d1")).expect("it is shared").to_owned()
+    };
+    assert_eq!(named("gvn"), named("gvn,adce"));
+}
