@@ -200,7 +200,8 @@ fn hunks(before: &[Row], after: &[Row]) -> Vec<[u32; 4]> {
     let mut input = InternedInput::default();
     input.update_before(before.iter().map(Row::text));
     input.update_after(after.iter().map(Row::text));
-    let diff = Diff::compute(Algorithm::Histogram, &input);
+    // Nearly every line is unique, which makes the histogram algorithm slow and no better.
+    let diff = Diff::compute(Algorithm::Myers, &input);
     diff.hunks().map(|it| [it.before.start, it.before.end, it.after.start, it.after.end]).collect()
 }
 

@@ -98,7 +98,7 @@ function tile(node) {
     : [shortName(node.data.name), height > 31 && amount(node)];
   const original = path.at(-1).find.bind(path.at(-1), (it) => it.data === node.data);
   const attributes = {
-    class: classes({ tile: true, group: node.children }),
+    class: classes({ tile: true, group: node.children, tall: !node.children && height > 48 }),
     style: `left:${node.x0}px;top:${node.y0}px;width:${width}px;height:${height}px;--hue:${node.data.hue}`,
     tabindex: isLegible ? 0 : -1,
     "aria-label": `${node.data.name}, ${amount(node)} bytes`,
@@ -131,7 +131,7 @@ function draw() {
   replace(
     byId("path"),
     path.flatMap(crumb),
-    html("span", { class: "note" }, `${key}Click or Enter zooms in, Escape out.`),
+    html("span", { class: "note" }, `${key}Pale areas hold parts too small to draw. Click or Enter zooms in, Escape out.`),
   );
 }
 

@@ -40,7 +40,8 @@ class Listing {
 
   /** @param {View} view @param {[number?, string][]} reasons */
   show(view, reasons = []) {
-    const addsToLine = (/** @type {string} */ text) => !text.startsWith(" ") && !text.includes("` becomes `");
+    // That a value is no constant is never why its line changed.
+    const addsToLine = (/** @type {string} */ text) => !/^ |` becomes `| to bottom: /.test(text);
     [this.view, this.reasons] = [view, new Map(reasons.filter(([, text]) => addsToLine(text)))];
     const names = view.code.rows.flatMap((row) => namesIn(rows[row]));
     this.litNames = new Set(names.filter((name) => isLit(name[1])).map((name) => name[0]));
@@ -139,7 +140,8 @@ class Listing {
       this.element.id === "source" ? String(position + 1) : { added: "+", removed: "−", renamed: "~" }[change];
     const reason = was ? `was ${textOf(was).trim()}` : change && row.value !== undefined && this.reasons.get(row.value);
     // The line is beside it, so the reason need not quote it.
-    const brief = reason && reason.replace(`\`${textOf(row).trim()}\` `, "").replace(/^is /, "");
+    const quote = `\`${textOf(row).trim()}\` `;
+    const brief = reason && (reason.startsWith(quote) ? reason.slice(quote.length).replace(/^is /, "") : reason);
     return html(
       "div",
       { class: classes(flags), id: `${this.element.id}-${index}`, role: "option", "data-index": index },

@@ -24,7 +24,8 @@ function buildSteps(onPick) {
   const entry = (/** @type {number[]} */ run) => {
     if (steps[run[0]].code) return [run[0] === lastChange(steps.length) && html("small", {}, "Output"), button(run[0])];
     const title = run.map((index) => steps[index].name).join(", ");
-    return html("details", {}, html("summary", { title }, `${run.length} unchanged`), run.map(button));
+    const summary = `${run.length > 1 ? `${run.length} steps` : title}: no change`;
+    return html("details", {}, html("summary", { title }, summary), run.map(button));
   };
   replace(byId("steps"), [...runs.values()].flatMap(entry));
 }
