@@ -21,6 +21,7 @@ use hashbrown::hash_table::Entry;
 use phial_ir::analysis::{Changed, DomTree};
 use phial_ir::{Block, Effects, Function, Inst, Op, Table, Value};
 use std::hint::select_unpredictable;
+use std::num::NonZeroU32;
 
 /// For each kind of state that can be read, a number that changes whenever it may have.
 type Versions = [u32; Effects::READS.bits().count_ones() as usize];
@@ -37,11 +38,15 @@ struct Known {
     block: Block,
     version: u32,
     hash: u32,
+    /// In `hidden`: what this replaced, which holds again once the walk leaves its block's subtree.
+    outer: Option<NonZeroU32>,
 }
 
 struct Numbering<'a> {
     doms: &'a DomTree,
     table: HashTable<Known>,
+    /// The entries that a later state has replaced, counted from 1.
+    hidden: Vec<Known>,
     target: Target,
     versions: Versions,
     /// For each version that a plain write made: what it wrote, and the version before.
@@ -54,6 +59,7 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     let mut numbering = Numbering {
         doms,
         table,
+ hidden: Vec::new(),
         target: cx.target,
         versions: Versions::default(),
         history: Vec::with_capacity(f.value_count() / 4 + f.block_count()),
@@ -194,7 +200,7 @@ impl Numbering<'_> {
         let version = self.version(f[expression].effects);
         let hash = hash(f, expression);
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        let new = Known { expression, result, block, version, hash };
+        let new = Known { expression, result, block, version, hash, outer: None };
         let matches = |old: &Known| old.hash == hash && congruent(f, old.expression, expression);
         let survives = |since: u32| {
             let place = if since == version { return true } else { Place::of(f, expression) };
@@ -206,16 +212,30 @@ impl Numbering<'_> {
                 .take(MAX_WRITES_SKIPPED)
                 .any(|version| version == since)
         };
-        match self.table.entry(widen(hash), matches, |known| widen(known.hash)) {
-            Entry::Occupied(old)
-                if self.doms.dominates(old.get().block, block) && survives(old.get().version) =>
-            {
-                return Some(old.get().result);
+        let entry = match self.table.entry(widen(hash), matches, |known| widen(known.hash)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(slot) => {
+                slot.insert(new);
+                return None;
             }
-            // The walk has left that block's subtree for good, or the state has changed.
-            Entry::Occupied(mut old) => *old.get_mut() = new,
-            Entry::Vacant(slot) => drop(slot.insert(new)),
+        };
+        // The walk has left for good the subtree of a block that does not dominate this one.
+        while !self.doms.dominates(entry.block, block) {
+            let Some(outer) = entry.outer else {
+                *entry = new;
+                return None;
+            };
+            *entry = self.hidden[outer.get() as usize - 1];
         }
+        if survives(entry.version) {
+            return Some(entry.result);
+        }
+        let mut outer = entry.outer;
+        if entry.block != block {
+            self.hidden.push(*entry);
+            outer = NonZeroU32::new(self.hidden.len() as u32);
+        }
+        *entry = Known { outer, ..new };
         None
     }
 }
