@@ -59,7 +59,7 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
     let mut numbering = Numbering {
         doms,
         table,
- hidden: Vec::new(),
+        hidden: Vec::new(),
         target: cx.target,
         versions: Versions::default(),
         history: Vec::with_capacity(f.value_count() / 4 + f.block_count()),
@@ -259,7 +259,7 @@ fn reading_back(f: &mut Function, write: Value) -> Option<(Value, Value)> {
     Some((f.make(read, address.as_slice()), stored))
 }
 
-/// The same for congruent instructions: the order of the operands does not count.
+/// The same for congruent instructions, even if one has its operands exchanged.
 #[inline]
 fn hash(f: &Function, value: Value) -> u32 {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;

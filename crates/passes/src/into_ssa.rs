@@ -36,7 +36,7 @@ pub enum Copies {
     Fold,
 }
 
-/// Removes every `get` and `set` of a variable.
+/// Removes every `get` and `set` of a variable. No operand may be an alias.
 pub fn into_ssa(f: &mut Function, cx: &mut Context<'_>, placement: Placement, copies: Copies) {
     into_ssa_within(f, cx, placement, copies, usize::MAX);
 }

@@ -13,15 +13,18 @@
 
 mod colour;
 mod copies;
+mod isolate;
 mod merger;
+mod occupancy;
 mod parallel_copy;
 mod ranges;
 mod timeline;
 mod webs;
 
-pub(crate) use colour::Occupancy;
 pub use colour::{Colouring, colour};
-pub use copies::{PhiCopies, PhiCopy, isolate_pad_phis, isolate_phi, place_copies, skips_one_arm};
+pub use copies::{PhiCopies, PhiCopy, place_copies, skips_one_arm};
+pub use isolate::{isolate_pad_phis, isolate_phi};
+pub(crate) use occupancy::Occupancy;
 pub use parallel_copy::{Step, sequence};
 pub use ranges::{Range, Ranges};
 pub use timeline::{Point, Timeline};

@@ -7,12 +7,15 @@
 //!    equal endings, and [`layout`] moves arms up to their branches.
 //! 5. [`structure`] nests blocks, loops, ifs and tries around the layout, and [`flatten`] turns
 //!    edges into branches.
-//! 6. [`peephole`] lets values wait on the stack, and [`locals`] numbers what is left.
+//! 6. [`peephole`] lets values wait on the stack, and [`locals`] numbers what is left and
+//!    encodes it, with the shortest [`constants`].
 //! 7. With debug information, [`marks`] says where each instruction came from.
 //!
 //! The layout must be structured, as lifting leaves it and every pass keeps it: forward edges never
-//! enter a loop's or a region's run of blocks except at the first.
+//! enter a loop's or a region's run of blocks except at the first, and so a definition comes before
+//! its uses.
 
+mod constants;
 mod flatten;
 mod graph;
 mod item;
@@ -143,18 +146,9 @@ pub(crate) fn lower_watched(
         locals::encode(&f, &flat, &slots, &accesses, for_size, options.keep_names, &mut placement)?;
     if let Some(mut placement) = placement {
         if let Some(homes) = homes {
-            let home = |value| Some((value, placement.locals[slots.find(value)? as usize]?));
-            let params = f[Block::ENTRY].insts[..f.params.len()].iter();
-            let arrivals = params.chain(f.blocks().flat_map(|block| &f[block].phis)).copied();
-            let moved = flat.items.iter().filter_map(|item| item.local());
-            homes.extend(arrivals.chain(moved).filter_map(home));
+            homes.extend(placement.homes(&f, &flat, &slots));
         }
-        for start in &mut flat.starts {
-            *start += moved.partition_point(|&(before, _)| before < *start) as u32;
-        }
-        let instruction =
-            |&(_, item)| if let Item::Inst(value) = item { Some(value) } else { None };
-        placement.moved = moved.iter().filter_map(instruction).collect();
+        placement.note_moved(&moved, &mut flat);
         let (f, graph, flat, slots, watch) = (&f, &graph, &flat, &slots, watch.as_ref());
         body.code.marks = marks::Marker { f, graph, flat, slots, placement, watch }.marks();
     }

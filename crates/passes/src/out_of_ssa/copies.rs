@@ -12,7 +12,7 @@
 
 use super::{Range, Web, Webs};
 use phial_ir::analysis::Analyses;
-use phial_ir::{Block, Edge, Function, Inst, Op, Table, Value};
+use phial_ir::{Block, Edge, Function, Op, Table, Value};
 
 /// The search for an earlier place may visit this many blocks for each block of the function.
 const VISITS_PER_BLOCK: usize = 64;
@@ -34,27 +34,6 @@ pub struct PhiCopy {
 /// The copies of a function, sorted by block and then by edge. Those with the same block and edge
 /// happen all at once.
 pub type PhiCopies = Vec<PhiCopy>;
-
-/// Gives each phi of a landing pad a copy that takes over its uses. The phi is then live only on the
-/// way into the pad, and its operands can always be copied before the instruction that throws.
-pub fn isolate_pad_phis(f: &mut Function) {
-    for pad in f.blocks() {
-        if !f[pad].phis.is_empty() && f.is_pad(pad) {
-            (0..f[pad].phis.len()).for_each(|index| isolate_phi(f, pad, index));
-        }
-    }
-}
-
-/// Turns one of a block's phis into a copy of a new phi, which nothing else uses.
-pub fn isolate_phi(f: &mut Function, block: Block, index: usize) {
-    let copy = f[block].phis[index];
-    let (args, phi) = (f.args(copy).to_vec(), f.add_phi(block, f[copy].ty));
-    f[block].phis.swap_remove(index);
-    f.args_mut(phi).copy_from_slice(&args);
-    f[phi].var = f[copy].var;
-    f.replace(copy, Inst::new(Op::Copy, f[copy].ty, 0), &[phi]);
-    f.prepend(block, &[copy]);
-}
 
 /// Whether successor `index` of a branch goes round the other one's code to a phi, as the missing
 /// arm of an `if` does. A copy on such an edge needs no more than an `else`.

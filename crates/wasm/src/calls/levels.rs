@@ -13,11 +13,6 @@ pub(crate) struct Levels {
 }
 
 impl Levels {
-    /// Whether a direct call lies on a cycle of direct calls.
-    pub fn is_recursion(&self, caller: u32, callee: u32) -> bool {
-        self.components[caller as usize] == self.components[callee as usize]
-    }
-
     pub fn new(module: &Module<'_>) -> Levels {
         let mut refs = vec![&[][..]; module.funcs.len()];
         module.defined(IndexKind::Func).for_each(|func| refs[func] = &module.body(func).code.refs);
@@ -31,5 +26,10 @@ impl Levels {
             heights[func as usize] = above.max().unwrap_or(0);
         }
         Levels { heights, components }
+    }
+
+    /// Whether a direct call lies on a cycle of direct calls.
+    pub fn is_recursion(&self, caller: u32, callee: u32) -> bool {
+        self.components[caller as usize] == self.components[callee as usize]
     }
 }

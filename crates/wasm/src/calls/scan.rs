@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Known {
     Number(Type, u64),
-    /// The local of this parameter, which may have been written.
-    Param(u32),
+    /// The value of this local.
+    Local(u32),
     /// The one result of the call site with this index.
     Result(u32),
     Anything,
@@ -86,6 +86,7 @@ pub(super) struct Scanner<'a> {
     module: &'a Module<'a>,
     func: u32,
     scan: Scan,
+    params: Vec<ParamUse>,
     /// How many arguments the calls so far have had.
     args: u32,
     /// The top of the operand stack, as far down as the last control instruction.
@@ -96,22 +97,23 @@ pub(super) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(module: &'a Module<'a>) -> Self {
-        let (scan, stack, in_loop) = Default::default();
-        Scanner { module, func: 0, scan, args: 0, stack, in_loop }
+        let (scan, params, stack, in_loop) = Default::default();
+        Scanner { module, func: 0, scan, params, args: 0, stack, in_loop }
     }
 
     pub fn scan(&mut self, func: usize) -> Scan {
         let bytes = &self.module.body(func).code.bytes;
         let mut decoder = Decoder::new(bytes);
         let arity = self.module.func_type(func as u32).params.len();
-        let (params, local_count) =
-            (SmallVec::from_elem(ParamUse::default(), arity), arity + decoder.local_count());
+        let local_count = arity + decoder.local_count();
+        self.params.clear();
+        self.params.resize(arity + 1, ParamUse::default());
         let size = bytes.len() - decoder.position() - 1;
         let Scan { mut sites, mut numbers, .. } = std::mem::take(&mut self.scan);
         sites.clear();
         numbers.clear();
         self.stack.clear();
-        self.scan = Scan { sites, numbers, params, local_count, size, ..Scan::default() };
+        self.scan = Scan { sites, numbers, local_count, size, ..Scan::default() };
         (self.func, self.args) = (func as u32, 0);
         let mut runs_on = true;
         while decoder.position() + 1 < bytes.len() {
@@ -120,7 +122,14 @@ impl<'a> Scanner<'a> {
         if runs_on {
             self.scan.result = Known::or(self.scan.result, self.pop());
         }
-        self.scan.clone()
+        Scan { params: self.params[..arity].into(), ..self.scan.clone() }
+    }
+
+    /// How a parameter is used. All other locals share one more entry, which takes no branch.
+    #[inline]
+    fn usage(&mut self, local: u32) -> &mut ParamUse {
+        let last = self.params.len() - 1;
+        &mut self.params[last.min(local as usize)]
     }
 
     #[inline]
@@ -134,17 +143,17 @@ impl<'a> Scanner<'a> {
         match instr {
             Instr::Op(inst) => return self.operator(&inst),
             Instr::LocalGet(local) => {
-                let param = self.scan.params.get_mut(local as usize).map(|param| param.reads += 1);
-                self.stack.push(param.map_or(Known::Anything, |()| Known::Param(local)));
+                self.usage(local).reads += 1;
+                self.stack.push(Known::Local(local));
             }
-            Instr::LocalSet(local) | Instr::LocalTee(local) => {
-                self.scan
-                    .params
-                    .get_mut(local as usize)
-                    .into_iter()
-                    .for_each(|p| p.is_written = true);
-                self.pop();
-                self.stack.extend(matches!(instr, Instr::LocalTee(_)).then_some(Known::Anything));
+            Instr::LocalSet(local) => {
+                self.usage(local).is_written = true;
+                self.stack.pop();
+            }
+            Instr::LocalTee(local) => {
+                self.usage(local).is_written = true;
+                self.stack.pop();
+                self.stack.push(Known::Anything);
             }
             Instr::Drop => {
                 if let Known::Result(site) = self.pop() {
@@ -198,14 +207,17 @@ impl<'a> Scanner<'a> {
             _ if inst.op.is_number() => self.stack.push(Known::Number(inst.ty, inst.imm)),
             Some(params) if goes_on && params.len() < 4 && inst.ty != Type::ANY => {
                 self.scan.effects |= inst.effects;
-                self.stack.truncate(self.stack.len().saturating_sub(params.len()));
-                self.stack.extend((inst.ty != Type::VOID).then_some(Known::Anything));
+                let base = self.stack.len().saturating_sub(params.len());
+                self.stack.truncate(base);
+                self.stack.push(Known::Anything);
+                self.stack.truncate(base + usize::from(inst.ty != Type::VOID));
             }
             _ => self.irregular(inst.op, inst.index()),
         }
         goes_on
     }
 
+    /// It takes the parts of an instruction, so that the caller can keep the whole in registers.
     fn irregular(&mut self, op: Op, index: u32) {
         let inst = &Inst::new(op, Type::ANY, index.into());
         if matches!(inst.op, Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef) {
@@ -245,6 +257,7 @@ impl<'a> Scanner<'a> {
         self.stack.truncate(base);
         self.scan.waiting = self.scan.waiting.max(self.stack.len());
         match ty.results.len() {
+            0 => {}
             1 => self.stack.push(Known::Result(self.scan.sites.len() as u32)),
             count => self.stack.resize(self.stack.len() + count, Known::Anything),
         }

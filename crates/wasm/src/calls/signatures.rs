@@ -51,7 +51,11 @@ pub(super) fn trim(module: &Module<'_>, graph: &CallGraph, callees: &mut [Callee
             _ if users == 0 => Fate::Unused,
             // Each user would have to get the value some other way.
             _ if 2 * users > calls.len() + 1 => Fate::Kept,
-            Some(Known::Param(i)) if !scan.params[i as usize].is_written => Fate::Argument(i),
+            Some(Known::Local(i))
+                if scan.params.get(i as usize).is_some_and(|it| !it.is_written) =>
+            {
+                Fate::Argument(i)
+            }
             known => known.and_then(Known::constant).map_or(Fate::Kept, Fate::Constant),
         };
         gain += if result.is_kept() { 0 } else { 2 + calls.len() - users };

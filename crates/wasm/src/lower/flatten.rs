@@ -46,7 +46,7 @@ pub(super) fn flatten(
     graph: &Graph,
     scopes: &Scopes,
 ) -> Flat {
-    let items = Vec::with_capacity(graph.item_count() + 4 * graph.exit());
+    let items = Vec::with_capacity(graph.items.len() + 4 * graph.exit());
     let (levels, try_levels) = (vec![0; 2 * graph.exit() + 2], vec![0; f.regions.len()]);
     let out = Flat { items, ..Flat::default() };
     let mut flattener = Flattener {

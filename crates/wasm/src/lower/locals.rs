@@ -2,7 +2,7 @@
 
 use super::flatten::Flat;
 use super::marks::Placement;
-use super::{Item, Slots, select};
+use super::{Item, Slots, constants};
 use crate::code::{Encoder, Instr};
 use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
 use crate::module::Body;
@@ -49,7 +49,7 @@ pub(super) fn encode(
                     out.instr(Instr::Vector(op, f.vectors[imm as usize].to_le_bytes()));
                 }
                 Inst { op: Op::F32Const | Op::F64Const | Op::I64Const, .. } if for_size => {
-                    select::spell_constant(f[value], |inst| out.op(&inst));
+                    constants::spell_constant(f[value], |inst| out.op(&inst));
                 }
                 _ => out.op(&f[value]),
             },

@@ -23,6 +23,27 @@ pub(super) struct Placement {
     pub moved: Vec<Value>,
 }
 
+impl Placement {
+    /// The local of each value that is ever in one.
+    pub fn homes(&self, f: &Function, flat: &Flat, slots: &Slots) -> Vec<(Value, u32)> {
+        let params = f[Block::ENTRY].insts[..f.params.len()].iter();
+        let arrivals = params.chain(f.blocks().flat_map(|block| &f[block].phis)).copied();
+        let accessed = flat.items.iter().filter_map(|item| item.local());
+        let home = |value| Some((value, self.locals[slots.find(value)? as usize]?));
+        arrivals.chain(accessed).filter_map(home).collect()
+    }
+
+    /// Takes in the items that were moved, each with the position that it went before.
+    pub fn note_moved(&mut self, moved: &[(u32, Item)], flat: &mut Flat) {
+        for start in &mut flat.starts {
+            *start += moved.partition_point(|&(before, _)| before < *start) as u32;
+        }
+        let instruction =
+            |&(_, item)| if let Item::Inst(value) = item { Some(value) } else { None };
+        self.moved = moved.iter().filter_map(instruction).collect();
+    }
+}
+
 pub(super) struct Marker<'a> {
     pub f: &'a Function,
     pub graph: &'a Graph,

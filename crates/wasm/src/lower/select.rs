@@ -1,9 +1,9 @@
 //! Picks the shortest Wasm instructions for what the IR computes, where exact use counts are needed.
 
 use super::Reads;
-use crate::code::{constant_size, signed_size};
+use crate::code::signed_size;
 use phial_ir::Op::{self, *};
-use phial_ir::{Function, Imm, Inst, Type, Value, eval};
+use phial_ir::{Function, Imm, Inst, Type, Value};
 
 /// Whether [`select`] may apply to each operator. A constant, a load or a call is passed by at once.
 static MAY_CHANGE: [bool; Op::ALL.len()] = {
@@ -154,34 +154,4 @@ const BOUNDS: [(Op, Op); 8] = [
 
 fn is_signed(op: Op) -> bool {
     BOUNDS[..4].iter().any(|pair| op == pair.0 || op == pair.1)
-}
-
-/// Gives `emit` the fewest bytes that push a number. Engines fold the conversion or shift again.
-#[inline]
-pub(super) fn spell_constant(constant: Inst, mut emit: impl FnMut(Inst)) {
-    let size = constant_size(&constant);
-    if size < 5 {
-        return emit(constant);
-    }
-    let (bits, zeros) = (constant.imm, constant.imm.trailing_zeros() % 64);
-    let via = |narrow, ty, widen| {
-        let narrow = eval::fold(narrow, &[bits])?;
-        (eval::fold(widen, &[narrow]) == Some(bits))
-            .then(|| (Inst::number(ty, narrow), None, widen))
-    };
-    let shorter = match constant.op {
-        F32Const => via(I32TruncF32S, Type::I32, F32ConvertI32S),
-        F64Const => via(I32TruncF64S, Type::I32, F64ConvertI32S)
-            .or_else(|| via(F32DemoteF64, Type::F32, F64PromoteF32)),
-        _ => {
-            let number = |bits: i64| Inst::number(Type::I64, bits as u64);
-            Some((number(bits as i64 >> zeros), Some(number(zeros.into())), I64Shl))
-        }
-    };
-    match shorter {
-        Some((first, second, op)) if constant_size(&first) + second.map_or(1, |_| 4) < size => {
-            [first].into_iter().chain(second).chain([Inst::plain(op)]).for_each(emit);
-        }
-        _ => emit(constant),
-    }
 }

@@ -31,6 +31,7 @@ mod helper;
 mod listing;
 mod marks;
 mod reader;
+mod region;
 mod search;
 mod seeds;
 mod select;

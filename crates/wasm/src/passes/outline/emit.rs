@@ -12,9 +12,10 @@
 //! local.get $out  i32.const 1
 //! ```
 
-use super::helper::{Call, Helper, Region, Slot, members};
+use super::helper::{Call, Helper, Slot, members};
 use super::listing::Listing;
 use super::marks::Losses;
+use super::region::Region;
 use super::token::Kind;
 use crate::code::{BlockType, Code, Encoder, Instr};
 use crate::module::Module;

@@ -1,6 +1,7 @@
 //! What outlining does to debug information, in the function that a region leaves.
 
-use super::helper::{Call, Helper, Region, Slot};
+use super::helper::{Call, Helper, Slot};
+use super::region::Region;
 use super::token::Kind;
 use crate::code::{Code, Decoder, Instr, Mark, Origin};
 use phial_ir::Effects;

@@ -160,5 +160,6 @@ impl Number {
 #[test]
 fn four_tokens_fill_a_cache_line() {
     assert_eq!(size_of::<Token>(), 16);
-    const { assert!(crate::limits::MAX_BODY_SIZE < 1 << 24) };
+    // Redirected indices can at most double a body.
+    const { assert!(2 * crate::limits::MAX_BODY_SIZE < 1 << 24) };
 }
