@@ -167,6 +167,18 @@ fn a_flag_in_a_dirty_register_makes_no_result_or_parameter() {
 }
 
 #[test]
+fn a_short_in_one_lane_makes_no_parameter_of_the_other_lanes() {
+    let text = r#"void mask(short *p) {
+        __asm__("pinsrw $0, %0, %%xmm0; pinsrw $0, %1, %%xmm1; por %%xmm1, %%xmm0;"
+                "movd %%xmm0, %%eax; mov %%ax, %0" : "+m"(p[0]) : "m"(p[1]) : "rax", "xmm0", "xmm1");
+    }
+    int main(void) { short s[] = {0x1004, 0x230}; mask(s); printf("%x", s[0]); }"#;
+    let flags = "-O1 -fno-inline -include stdio.h";
+    assert_eq!(shape(&x86::read(&compile(flags, text)).unwrap(), "mask"), "[i64] -> []");
+    check_text(text, "1234", &[&format!("cc {flags}")]);
+}
+
+#[test]
 fn floats_are_compared_once() {
     let text = "int f(void); int same(double a, double b) { return a == b; }
         int differ(float a, float b) { return a != b ? f() : 0; }";

@@ -62,6 +62,7 @@ fn of_operand(f: &Function, user: Value, operand: usize, wanted: u64) -> u64 {
     let other = || f.number(origin(f, args[1 - operand]));
     let (every, width) = (all(inst.ty), all(inst.ty).count_ones());
     let count = || other().map(|count| count as u32 % width);
+    let lane = || mask(lane_size(inst.op)) << (lane_size(inst.op) * inst.index());
     let with_sign = |bits: u32| wanted & mask(bits) | u64::from(wanted >> bits != 0) << (bits - 1);
     match narrow(inst.op) {
         I32Shl | I32ShrU | I32ShrS | I32Rotl | I32Rotr if operand == 1 => u64::from(width) - 1,
@@ -85,7 +86,13 @@ fn of_operand(f: &Function, user: Value, operand: usize, wanted: u64) -> u64 {
         I64x2ExtractLane => bytes_of(wanted) << (8 * inst.imm),
         I64x2Splat => bits_of(wanted | wanted >> 8),
         I64x2ReplaceLane if operand == 1 => bits_of(wanted >> (8 * inst.imm)),
-        I64x2ReplaceLane => wanted & !(0xff << (8 * inst.imm)),
+        // gcc computes on a short in one lane of a register that holds anything.
+        I8x16ReplaceLane | I16x8ReplaceLane | I32x4ReplaceLane | I64x2ReplaceLane
+            if operand == 0 =>
+        {
+            wanted & !lane()
+        }
+        I8x16ExtractLaneU | I16x8ExtractLaneU | I32x4ExtractLane => lane(),
         I8x16Shuffle => {
             let sources = f.vectors[inst.imm as usize].to_le_bytes().into_iter().enumerate();
             let sources = sources.filter(|&(byte, source)| {
@@ -98,11 +105,15 @@ fn of_operand(f: &Function, user: Value, operand: usize, wanted: u64) -> u64 {
     }
 }
 
+/// The bytes of each lane that a vector operator names, as 2 in `i16x8.add`; or else 1.
+fn lane_size(op: phial_ir::Op) -> u32 {
+    let (shape, _) = op.info().name.split_once('.').unwrap_or_default();
+    16 / shape.split_once('x').and_then(|(_, lanes)| lanes.parse().ok()).unwrap_or(16)
+}
+
 /// The bytes of a vector operand that decide the bytes `wanted` of the result of `op`.
 fn of_lanes(op: phial_ir::Op, wanted: u64) -> u64 {
-    let (shape, verb) = op.info().name.split_once('.').unwrap_or_default();
-    let lanes =
-        shape.split_once('x').and_then(|(_, lanes)| lanes.parse::<u32>().ok()).unwrap_or(16);
+    let (_, verb) = op.info().name.split_once('.').unwrap_or_default();
     if verb.contains("_low") {
         return 0xff;
     }
@@ -112,8 +123,8 @@ fn of_lanes(op: phial_ir::Op, wanted: u64) -> u64 {
     {
         return u64::MAX;
     }
-    let size = 16 / lanes;
-    (0..lanes).map(|lane| mask(size) << (lane * size)).filter(|lane| lane & wanted != 0).sum()
+    let size = lane_size(op);
+    (0..16 / size).map(|lane| mask(size) << (lane * size)).filter(|lane| lane & wanted != 0).sum()
 }
 
 fn bytes_of(bits: u64) -> u64 {
