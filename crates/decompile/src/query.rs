@@ -2,7 +2,6 @@
 
 use phial_ir::Op::{self, *};
 use phial_ir::{Edge, Function, Table, Type, Value};
-use phial_passes::narrow;
 
 /// An integer constant, sign-extended.
 pub(crate) fn integer(f: &Function, value: Value) -> Option<i64> {
@@ -33,8 +32,8 @@ pub(crate) fn phi_args(f: &Function, edge: Edge) -> Vec<Value> {
 /// Whether an instruction may run where it did not. A division or a helper may have no effects
 /// only because a test before it excludes the operands that it would fault on.
 pub(crate) fn may_run_early(f: &Function, value: Value) -> bool {
-    f[value].effects.is_empty()
-        && !matches!(narrow(f[value].op), I32DivS | I32DivU | I32RemS | I32RemU | Call)
+    let inst = &f[value];
+    inst.effects.is_empty() && !inst.op.is_integer_division() && inst.op != Call
 }
 
 /// The index of each instruction in its block.

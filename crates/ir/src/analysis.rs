@@ -1,5 +1,6 @@
 //! Analyses of a function, and a cache for them.
 
+mod callers;
 mod dominators;
 mod forest;
 mod frontiers;
@@ -8,6 +9,7 @@ mod groups;
 mod liveness;
 mod loops;
 
+pub use callers::spread_to_callers;
 pub use dominators::{DomTree, PostDomTree, immediate_dominators};
 pub use forest::Forest;
 pub use frontiers::{IteratedFrontiers, dominance_frontiers};

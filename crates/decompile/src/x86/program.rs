@@ -7,6 +7,7 @@ use super::image::Role;
 use super::{Refusal, registers};
 use crate::unit::Symbol;
 use iced_x86::InstructionInfoFactory;
+use phial_ir::analysis::spread_to_callers;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,23 +33,6 @@ fn callees(flow: &Result<Flow, Refusal>) -> impl Iterator<Item = u64> {
         Transfer::Call(Callee::Local(f)) | Transfer::TailCall(Callee::Local(f)) => Some(f),
         _ => None,
     })
-}
-
-/// Joins each function's fact into those of its callers, until none changes.
-pub(super) fn spread_to_callers<T: Copy + PartialEq>(
-    facts: &mut [T],
-    callers: &[Vec<usize>],
-    join: impl Fn(T, T) -> T,
-) {
-    let mut pending: Vec<usize> = (0..facts.len()).collect();
-    while let Some(callee) = pending.pop() {
-        for &caller in &callers[callee] {
-            let joined = join(facts[caller], facts[callee]);
-            if std::mem::replace(&mut facts[caller], joined) != joined {
-                pending.push(caller);
-            }
-        }
-    }
 }
 
 impl<'a> Program<'a> {
@@ -173,7 +157,10 @@ impl<'a> Program<'a> {
         let own =
             |flow: &Result<_, _>| flow.as_ref().map_or(u64::MAX, own) & registers::CALLER_SAVED;
         self.clobbers = flows.par_iter().map(own).collect();
-        spread_to_callers(&mut self.clobbers, callers, |a, b| a | b);
+        let callers = callers.iter().enumerate();
+        let calls =
+            callers.flat_map(|(callee, all)| all.iter().map(move |&caller| (caller, callee)));
+        spread_to_callers(&mut self.clobbers, calls, |a, b| a | b);
     }
 }
 

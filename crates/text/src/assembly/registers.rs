@@ -6,6 +6,7 @@
 
 use super::layout::Layout;
 use super::syntax::*;
+use phial_ir::analysis::spread_to_callers;
 
 const SCRATCH: Registers = 0b1111;
 const FLAGS: Registers = 1 << LEFT | 1 << RIGHT;
@@ -35,21 +36,6 @@ fn use_and_def(instruction: &Instruction<'_>) -> (Registers, Registers) {
     })
 }
 
-/// Adds each callee's set to those of its `callers`, until nothing changes.
-fn propagate(sets: &mut [Registers], calls: impl Iterator<Item = (usize, usize)>) {
-    let mut callers = vec![Vec::new(); sets.len()];
-    calls.for_each(|(caller, callee)| callers[callee].push(caller));
-    let mut pending: Vec<usize> = (0..sets.len()).collect();
-    while let Some(callee) = pending.pop() {
-        for &caller in &callers[callee] {
-            if sets[callee] & !sets[caller] != 0 {
-                sets[caller] |= sets[callee];
-                pending.push(caller);
-            }
-        }
-    }
-}
-
 impl Interfaces {
     pub fn new(layout: &Layout<'_>) -> Interfaces {
         let count = layout.callees.len();
@@ -65,7 +51,7 @@ impl Interfaces {
             }
         }
         let mut outputs: Vec<_> = returned.iter().map(|r| r.map_or(0, |r| 1 << r)).collect();
-        propagate(&mut outputs, layout.tail_calls.iter().copied());
+        spread_to_callers(&mut outputs, layout.tail_calls.iter().copied(), |a, b| a | b);
         for (index, callee) in layout.callees.iter().enumerate() {
             clobbers[index] |= match callee.listed {
                 _ if index < layout.own => outputs[index],
@@ -77,7 +63,8 @@ impl Interfaces {
             .nodes
             .iter()
             .filter(|node| matches!(node.instruction.control, Control::Call(..)));
-        propagate(&mut clobbers, calls.map(|node| (node.function, node.target)));
+        let calls = calls.map(|node| (node.function, node.target));
+        spread_to_callers(&mut clobbers, calls, |a, b| a | b);
 
         let mut interfaces = Interfaces { inputs: vec![0; count], clobbers, outputs, returned };
         interfaces.solve(layout, !0);

@@ -8,9 +8,10 @@ use crate::query::positions;
 use crate::x86::Refusal;
 use crate::x86::emit::is_discard;
 use crate::x86::flow::Callee;
-use crate::x86::program::{Program, spread_to_callers};
+use crate::x86::program::Program;
 use crate::x86::registers::CHAIN;
 use crate::x86::site::Site;
+use phial_ir::analysis::spread_to_callers;
 use phial_ir::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::LazyCell;
@@ -174,12 +175,11 @@ pub(super) fn count_words(program: &Program<'_>, functions: &mut [Result<Lifted,
             *function = lifted.refuse("it takes over 8 KiB of arguments");
         }
     }
-    let mut jumpers = vec![Vec::new(); functions.len()];
-    for (index, lifted) in functions.iter().enumerate() {
+    let jumps = functions.iter().enumerate().flat_map(|(index, lifted)| {
         let tails = lifted.iter().flat_map(|lifted| &lifted.sites).filter(|site| site.is_tail);
-        tails.filter_map(decider).for_each(|callee| jumpers[callee].push(index));
-    }
-    spread_to_callers(&mut counts, &jumpers, usize::max);
+        tails.filter_map(decider).map(move |callee| (index, callee))
+    });
+    spread_to_callers(&mut counts, jumps, usize::max);
     let own = |f: &Result<Lifted, _>| f.as_ref().map_or(0, |lifted| lifted.words);
     let sure: Vec<usize> = functions.iter().map(own).collect();
     for (index, lifted) in functions.iter_mut().enumerate() {
