@@ -152,9 +152,8 @@ impl Builder {
         {
             return value;
         }
-        let mut inst = Inst::new(Op::GetVar, self.func.vars[var], u64::from(var.as_u32()));
-        inst.var = var.into();
-        let value = self.inst(inst, &[]);
+        let value = self.func.make_get(var);
+        self.append(value);
         self.known[var] = Some((self.current, value));
         value
     }
@@ -165,7 +164,8 @@ impl Builder {
         if self.func[value].var.is_none() {
             self.func[value].var = var.into();
         }
-        self.inst(Inst::new(Op::SetVar, Type::VOID, u64::from(var.as_u32())), &[value]);
+        let write = self.func.make_set(var, value);
+        self.append(write);
         self.known[var] = Some((self.current, value));
     }
 

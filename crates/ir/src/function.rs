@@ -128,6 +128,12 @@ impl Function {
         self[block].insts.insert_from_slice(position, values);
     }
 
+    /// Puts instructions at the end of a block, before its terminator.
+    pub fn append(&mut self, block: Block, values: &[Value]) {
+        let position = self[block].insts.len() - 1;
+        self[block].insts.insert_from_slice(position, values);
+    }
+
     /// Keeps the instructions of a block for which `keep` holds, asking in order. While it is
     /// asked, the block looks empty.
     #[inline]

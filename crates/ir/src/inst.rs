@@ -29,7 +29,7 @@ pub struct Inst {
 /// What a memory access holds besides its static offset.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MemArg {
-    /// The index of the memory.
+    /// The index of the memory. A valid module has at most 100.
     pub memory: u8,
     /// The log2 of the alignment that the access promises.
     pub align: u8,

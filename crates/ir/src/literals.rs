@@ -3,7 +3,7 @@
 //! In `x1 = 3; y1 = x1 + 4` both numbers are constant instructions. The first has a variable and is
 //! a statement; the second has none and is a literal.
 
-use crate::{Block, Function, Inst, Op, PackedOption, Table, Value, Var};
+use crate::{Block, Function, Inst, Op, PackedOption, Table, Value};
 
 impl Function {
     /// Whether a value is a number that no variable names.
@@ -51,34 +51,5 @@ impl Function {
         let compares = self[last].op.info().negated.is_some() && self[last].var.is_none();
         let decides = self[branch].op == Op::Branch && self.args(branch) == [last];
         (compares && decides && uses[last] == 1).then_some(last)
-    }
-
-    /// The reads whose variable may have changed by the time that they are used.
-    pub fn stale_reads(&self) -> Table<Value, bool> {
-        let f = self;
-        let mut stale = f.value_table(false);
-        let mut writes = Table::<Var, u32>::new(f.vars.len(), 0);
-        // For each read, its block and how many writes its variable had seen.
-        let mut read_at = f.value_table(None);
-        for block in f.blocks() {
-            let mut check = |arg: Value, writes: &Table<Var, u32>, read_at: &Table<Value, _>| {
-                stale[arg] |= f[arg].op == Op::GetVar
-                    && read_at[arg] != Some((block, writes[f[arg].variable()]));
-            };
-            for &value in &f[block].insts {
-                f.args(value).iter().for_each(|&arg| check(arg, &writes, &read_at));
-                match f[value].op {
-                    Op::GetVar => read_at[value] = Some((block, writes[f[value].variable()])),
-                    Op::SetVar => writes[f[value].variable()] += 1,
-                    _ => {}
-                }
-            }
-            for edge in f.succs(block) {
-                for &phi in &f[edge.block].phis {
-                    check(f.args(phi)[edge.index as usize], &writes, &read_at);
-                }
-            }
-        }
-        stale
     }
 }

@@ -96,6 +96,12 @@ impl Op {
         self.info().effects.contains(Effects::TERMINATOR)
     }
 
+    /// Whether this is a call that takes the place of its caller's frame.
+    #[inline]
+    pub fn is_tail_call(self) -> bool {
+        matches!(self, Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef)
+    }
+
     /// Whether this is a number whose bits are the immediate.
     #[inline]
     pub fn is_number(self) -> bool {

@@ -90,9 +90,4 @@ impl<'a> Context<'a> {
         (self.analyses, self.coalesces) = (inner.analyses, inner.coalesces);
         result
     }
-
-    /// The same context, reporting to `observer`.
-    pub fn observed_by(self, observer: &'a mut dyn Observer) -> Context<'a> {
-        Context { observer: Listener(Some(observer)), ..self }
-    }
 }

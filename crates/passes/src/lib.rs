@@ -4,6 +4,7 @@
 //! and says how much it [`Changed`](phial_ir::analysis::Changed).
 
 mod adce;
+mod address_uses;
 mod alias;
 mod context;
 mod copy_prop;
@@ -27,6 +28,7 @@ mod table;
 mod thread_jumps;
 mod to_variables;
 
+pub use address_uses::{AddressUses, Escape, Reach, address_uses};
 pub use alias::access_size;
 pub use context::{Context, Listener, Observer, Target};
 pub use event::Event;
@@ -37,6 +39,5 @@ pub use layout::unsplittable_terminator;
 pub use prune_traps::prune_traps;
 pub use rules::{narrow, sized};
 pub use sccp::Lattice;
-pub use stack_slots::{AddressUses, Escape, Reach, address_uses};
 pub use table::{PASSES, Pass};
 pub use thread_jumps::thread_jumps;

@@ -163,8 +163,7 @@ impl Trip<'_> {
 
         let original = module.body(func).code.bytes.len();
         let is_free = plan.role(func) == Role::Untouched;
-        let may_keep =
-            is_free && options.passes.is_none() && options.level.keeps_smaller_original();
+        let may_keep = is_free && options.passes.is_none() && options.level.favours_size();
         let lowered = lowered.filter(|(body, _)| !may_keep || body.code.bytes.len() <= original);
         let lowered = lowered.filter(|(body, _)| !self.swells_frame(body));
         if options.report {

@@ -6,6 +6,7 @@
 mod edit;
 mod exposure;
 mod names;
+mod numbering;
 mod read;
 mod segments;
 mod types;
@@ -212,6 +213,13 @@ impl Module<'_> {
     pub fn defined(&self, kind: IndexKind) -> impl Iterator<Item = usize> + '_ {
         let own = self.order[kind].iter().filter(move |&&index| index >= self.imported[kind]);
         own.map(|&index| index as usize)
+    }
+
+    /// Whether each definition of a kind is in the order, imported or not.
+    pub fn written(&self, kind: IndexKind) -> Vec<bool> {
+        let mut written = vec![false; self.count(kind)];
+        self.order[kind].iter().for_each(|&index| written[index as usize] = true);
+        written
     }
 
     /// The body of a function that is not imported.

@@ -116,8 +116,7 @@ impl Level {
         matches!(self, Level::O3 | Level::O4)
     }
 
-    /// Whether a function keeps its body when optimizing makes it larger.
-    pub(crate) fn keeps_smaller_original(self) -> bool {
+    pub(crate) fn favours_size(self) -> bool {
         matches!(self, Level::Os | Level::Oz)
     }
 }

@@ -189,8 +189,7 @@ pub fn solve_batches<N: EntityRef>(
     mut solved: impl FnMut(&LiveSolver, usize),
 ) {
     let batch_of = |&access: &(N, _, _)| ((access.0.index() / LANES) as u32, access);
-    let pairs: Vec<_> = accesses.iter().map(batch_of).collect();
-    let batches = Groups::new(names.div_ceil(LANES), &pairs);
+    let batches = Groups::sorting(names.div_ceil(LANES), accesses.iter().map(batch_of));
     let mut solver = LiveSolver::new(f);
     for batch in 0..names.div_ceil(LANES) {
         for &(name, block, access) in batches.get(batch as u32) {

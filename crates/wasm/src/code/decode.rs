@@ -1,6 +1,6 @@
 //! The decoder, driven by the operator table. It only ever sees code that has been validated.
 
-use super::{BlockType, Catch, Instr, NUMBER_TYPES, opcode::*};
+use super::{BlockType, Catch, Instr, opcode::*};
 use crate::types::heap;
 use phial_ir::{Imm, IndexKind, Inst, Op, OpInfo, Type};
 use smallvec::SmallVec;
@@ -34,6 +34,14 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Decoder<'a> {
         Decoder { bytes, position: 0, labels: None, catches: None }
+    }
+
+    /// A decoder at the first instruction of a body, past the declarations.
+    #[inline(always)]
+    pub fn after_locals(body: &'a [u8]) -> Decoder<'a> {
+        let mut decoder = Decoder::new(body);
+        decoder.locals();
+        decoder
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The encoder, driven by the operator table. It notes where it writes each index.
 
-use super::{BlockType, Code, Instr, Mark, NUMBER_TYPES, Ref, Role, opcode::*};
+use super::{BlockType, Code, Instr, Mark, Ref, Role, opcode::*};
 use crate::types::heap;
 use phial_ir::{Imm, IndexKind, Inst, Op, OpInfo, Type};
 use std::ops::Range;
@@ -46,6 +46,7 @@ pub(super) fn index(out: &mut Vec<u8>, index: u32, role: Role) {
 }
 
 /// Builds [`Code`].
+#[derive(Default)]
 pub(crate) struct Encoder {
     bytes: Vec<u8>,
     refs: Vec<Ref>,

@@ -1,7 +1,7 @@
-//! Making [`Code`] of a body as the validator walks it.
+//! Making [`Code`] of valid bytes.
 //!
-//! Most instructions name no index and have their shortest form already. The validator says where
-//! each one ends, so those are copied without being decoded.
+//! Most instructions name no index and have their shortest form already. As the validator walks a
+//! body it says where each one ends, so a [`Recoder`] copies those without decoding them.
 
 use super::{Code, Decoder, Encoder, Instr, opcode::*};
 use crate::features::Features;
@@ -26,16 +26,11 @@ static PLAIN_IF: [(u8, u8); 256] = {
 };
 
 /// Reads one body after another, in the same buffers.
+#[derive(Default)]
 pub(crate) struct Recoder {
     /// Where the instructions start that must be encoded again.
     starts: Vec<u32>,
     out: Encoder,
-}
-
-impl Default for Recoder {
-    fn default() -> Recoder {
-        Recoder { starts: Vec::new(), out: Encoder::with_capacity(0) }
-    }
 }
 
 impl BodyReader for Recoder {
@@ -66,5 +61,20 @@ impl BodyReader for Recoder {
         }
         self.out.raw(decoder.skip_to(body.len()));
         (self.out.take(), features)
+    }
+}
+
+impl Code {
+    /// Encodes valid instructions again. `has_locals` says that they start with declarations, as a
+    /// function body does.
+    pub fn recode(bytes: &[u8], has_locals: bool) -> Code {
+        let (mut decoder, mut encoder) = (Decoder::new(bytes), Encoder::with_capacity(bytes.len()));
+        if has_locals {
+            encoder.locals(&decoder.locals());
+        }
+        while !decoder.is_done() {
+            encoder.instr(decoder.next());
+        }
+        encoder.finish()
     }
 }

@@ -1,13 +1,14 @@
-//! The operator table against `wasmparser`'s decoder and validator.
+//! The operator table and the recoder against `wasmparser`'s decoder and validator.
 
 use super::*;
 use crate::features::ACCEPTED;
-use phial_ir::{Imm, OpInfo};
+use crate::validate::validate;
+use phial_ir::{Imm, OpInfo, Type};
 use wasmparser::{BinaryReader, OperatorsReader};
 
 fn encoded(op: Op) -> Code {
     let mut inst = Inst::plain(op);
-    let mut encoder = Encoder::with_capacity(0);
+    let mut encoder = Encoder::default();
     encoder.instr(match op.info().imm {
         Imm::V128 => Instr::Vector(op, [0; 16]),
         Imm::Label | Imm::Cast => {
@@ -54,4 +55,39 @@ fn every_accepted_operator_has_a_row() {
         let is_accepted = feature.is_none_or(|feature| ACCEPTED.contains(feature));
         assert_eq!(known.iter().any(|known| known == name), is_accepted, "{name}");
     }
+}
+
+#[test]
+fn reading_shortens_padded_integers_and_finds_every_index() {
+    let pairs: [(&[u8], &[u8]); 9] = [
+        (b"\x41\x80\x00\x1a", b"\x41\x00\x1a"),
+        (b"\x41\xff\xff\x7f\x1a", b"\x41\x7f\x1a"),
+        (b"\x42\xc0\x00\x1a\x42\xbf\x7f\x1a", b"\x42\xc0\x00\x1a\x42\xbf\x7f\x1a"),
+        (b"\x43\x00\x00\x80\x7f\x1a", b"\x43\x00\x00\x80\x7f\x1a"),
+        (b"\x02\x80\x00\x0c\x80\x00\x0b", b"\x02\x00\x0c\x00\x0b"),
+        (b"\x41\x00\x28\x82\x00\x01\x1a", b"\x41\x00\x28\x02\x01\x1a"),
+        (b"\x41\x00\x28\x02\x81\x00\x1a", b"\x41\x00\x28\x02\x01\x1a"),
+        // The first memory needs no index, and the last that a module can have fits `MemArg`.
+        (b"\x41\x00\x28\x42\x00\x01\x1a", b"\x41\x00\x28\x02\x01\x1a"),
+        (b"\x41\x00\x28\x42\x63\x01\x1a", b"\x41\x00\x28\x42\x63\x01\x1a"),
+    ];
+    let body = |instrs: &[u8]| [&[0], instrs, &[opcode::END]].concat();
+    let module = |instrs: &[u8], memory_count: usize| {
+        use wasm_encoder::*;
+        let (mut types, mut memories) = (TypeSection::new(), MemorySection::new());
+        types.ty().function([], []);
+        let (memory64, shared, maximum, page_size_log2) = Default::default();
+        let memory = MemoryType { minimum: 1, maximum, memory64, shared, page_size_log2 };
+        (0..memory_count).for_each(|_| _ = memories.memory(memory));
+        let mut module = Module::new();
+        module.section(&types).section(FunctionSection::new().function(0));
+        module.section(&memories).section(CodeSection::new().raw(&body(instrs)));
+        module.finish()
+    };
+    for (padded, shortest) in pairs {
+        let (code, _) = validate::<Recoder>(&module(padded, 100), |_| Ok(())).unwrap().remove(0);
+        assert_eq!(*code.bytes, body(shortest));
+        assert_eq!(code, Code::recode(&body(padded), true));
+    }
+    assert!(crate::validate::check(&module(&[], 101)).is_err());
 }

@@ -3,7 +3,6 @@
 use super::*;
 use crate::code::{Encoder, Instr, Ref, Role};
 use crate::parallel::discard;
-use phial_ir::{Inst, Op};
 use rayon::prelude::*;
 
 impl Module<'_> {
@@ -29,9 +28,7 @@ impl Module<'_> {
     pub fn thunk(&self, func: u32, target: u32, constants: &[Inst]) -> Body {
         let (old, params) = (self.body(func as usize), self.func_type(func).params.len());
         // A frame of its own in each turn would make a loop of tail calls overflow the stack.
-        let is_tail_call = |r: &Ref| {
-            matches!(r.role, Role::Of(Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef))
-        };
+        let is_tail_call = |r: &Ref| matches!(r.role, Role::Of(op) if op.is_tail_call());
         let call = if old.code.refs.iter().any(is_tail_call) { Op::ReturnCall } else { Op::Call };
         let mut out = Encoder::with_capacity(16);
         out.continue_at(&old.code, 0);

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::code::Role;
-use phial_ir::Op;
 
 /// How far a reference to a function can travel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,7 +1,7 @@
 //! The name section: names follow their definitions to their new indices.
 
 use super::Module;
-use super::write::Numbering;
+use super::numbering::Numbering;
 use phial_ir::IndexKind;
 use rustc_hash::FxHashMap;
 use wasm_encoder::{self as enc, NameSection};

@@ -5,7 +5,6 @@ use crate::Error;
 use crate::code::Recoder;
 use crate::types::heap;
 use crate::validate::validate;
-use phial_ir::Op;
 use wasmparser::{
     ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, HeapType, Payload, Result,
     TableInit, TypeRef,
@@ -123,7 +122,7 @@ impl<'a> Module<'a> {
                 if name == "name" {
                     self.names = data;
                 }
-                if name == "target_features" {
+                if name == crate::features::SECTION {
                     // A damaged custom section leaves the module valid; it just declares nothing.
                     self.features |= Features::declared(data).unwrap_or_default();
                 }

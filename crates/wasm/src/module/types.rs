@@ -87,8 +87,7 @@ impl Module<'_> {
     /// The types to write: those in the order, then those that functions have since come to use.
     pub fn written_types(&self) -> Vec<u32> {
         let mut order = self.order[IndexKind::Type].clone();
-        let mut written = vec![false; self.types.len()];
-        order.iter().for_each(|&ty| written[ty as usize] = true);
+        let mut written = self.written(IndexKind::Type);
         let of_funcs = self.order[IndexKind::Func].iter().map(|&func| self.funcs[func as usize].ty);
         let in_code = self.mentions(IndexKind::Type).map(|r| r.index);
         let used = of_funcs.chain(in_code).map(|ty| self.types[ty as usize].canonical);

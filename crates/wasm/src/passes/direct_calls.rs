@@ -61,8 +61,8 @@ fn constant_slots(module: &Module<'_>) -> Option<Slots> {
 }
 
 fn with_direct_calls(slots: &Slots, code: &Code) -> Option<Code> {
-    let (mut decoder, mut splice, mut constant) = (Decoder::new(&code.bytes), code.splice(), None);
-    decoder.local_count();
+    let (mut decoder, mut splice, mut constant) =
+        (Decoder::after_locals(&code.bytes), code.splice(), None);
     while !decoder.is_done() {
         let (start, before) = (decoder.position(), constant.take());
         let Instr::Op(inst) = decoder.next() else { continue };

@@ -73,8 +73,7 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
 fn alike(module: &Module<'_>) -> Vec<Vec<u32>> {
     let ty = |func: u32| module.funcs[func as usize].ty;
     let code = |func: u32| &module.body(func as usize).code;
-    let mut written = vec![false; module.funcs.len()];
-    module.order[IndexKind::Func].iter().for_each(|&func| written[func as usize] = true);
+    let written = module.written(IndexKind::Func);
     let imports =
         module.imports.iter().filter(|i| i.kind == IndexKind::Func && written[i.index as usize]);
     let mut sets = repeats(imports.map(|i| ((i.module, i.name, ty(i.index)), i.index)));

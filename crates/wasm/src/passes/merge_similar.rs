@@ -156,7 +156,7 @@ fn add_dispatcher(module: &mut Module<'_>, calls: &[Inst]) -> u32 {
     let (mut params, results) = (ty.params.clone(), ty.results.clone());
     let selector = params.len() as u32;
     let arms = groups(calls.iter().enumerate().map(|(number, call)| (call.imm, number)));
-    let mut out = Encoder::with_capacity(0);
+    let mut out = Encoder::default();
     out.locals(&[]);
     let mut order: Vec<usize> = arms.iter().map(|numbers| numbers[0]).collect();
     if calls.len() == 2 {

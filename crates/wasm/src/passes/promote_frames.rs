@@ -62,18 +62,16 @@ pub(crate) fn run(module: &mut Module<'_>, options: &Options) {
 /// The global that LLVM's linker makes the stack pointer: an import of that name, or else the first
 /// mutable one, which starts at the top of the stack.
 pub(crate) fn stack_pointer(module: &Module<'_>) -> Option<u32> {
-    let imports = module.imports.iter().filter(|import| import.kind == IndexKind::Global);
-    imports
-        .filter(|import| import.name == "__stack_pointer")
-        .map(|import| import.index)
-        .next()
-        .or_else(|| {
+    let mut imports = module.imports.iter().filter(|import| import.kind == IndexKind::Global);
+    imports.find(|import| import.name == "__stack_pointer").map(|import| import.index).or_else(
+        || {
             let first =
                 module.defined(IndexKind::Global).find(|&i| module.globals[i].ty.mutable)?;
             let top = module.globals[first].init.as_ref()?.number()?;
             (top.ty.is_int() && top.imm != 0 && top.imm % ALIGNMENT as u64 == 0)
                 .then_some(first as u32)
-        })
+        },
+    )
 }
 
 /// A function's extents, and its new body if it has one. Gives nothing for a function past the
@@ -90,8 +88,8 @@ fn promote(
     into_ssa_within(&mut f, &mut cx, Placement::Pruned, Copies::Fold, MAX_PHI_SIZE).then_some(())?;
     watch.iter_mut().for_each(|watch| watch.bind(&f));
     let mut changed = false;
-    if let Some(frame) = Frame::find(&f, &cx, pointer)
-        && let Some(is_needed) = frame.uses.promote(&mut f, &mut cx, reach)
+    if let Some(frame) = find_frame(&f, &cx, pointer)
+        && let Some(is_needed) = frame.promote(&mut f, &mut cx, reach)
     {
         // A handler's write also undoes those of the callees that threw.
         if !is_needed && f.regions.is_empty() {
@@ -115,34 +113,25 @@ fn names(inst: &Inst, op: Op, global: u32) -> bool {
     inst.op == op && inst.index() == global
 }
 
-/// A frame that follows LLVM's pattern. The function reads the stack pointer once, on entry, and
-/// touches only bytes below it. If it calls anything, it first moves the pointer below those bytes;
-/// and it puts the pointer back before it returns.
-struct Frame {
-    /// The uses of the stack pointer's value on entry, but for the writes of the pointer.
-    uses: AddressUses,
-}
-
-impl Frame {
-    fn find(f: &Function, cx: &Context<'_>, pointer: u32) -> Option<Frame> {
-        let named =
-            |op| f.blocks().flat_map(|b| f.values(b)).filter(move |&v| names(&f[v], op, pointer));
-        let [top] = named(Op::GlobalGet).collect::<Vec<_>>()[..] else { return None };
-        let mut uses = address_uses(f, cx, &[top]).pop()?;
-        let writes =
-            uses.escapes.extract_if(.., |escape| names(&f[escape.user], Op::GlobalSet, pointer));
-        let writes: FxHashMap<Value, i64> =
-            writes.map(|write| (write.user, write.offset)).collect();
-        let bottom = writes.values().copied().min().unwrap_or(0);
-        let lowest = if writes.is_empty() { i64::MIN } else { bottom };
-        let follows_pattern = f[Block::ENTRY].insts.contains(&top)
-            && writes.len() == named(Op::GlobalSet).count()
-            && bottom % ALIGNMENT == 0
-            && writes.values().all(|&offset| offset == bottom.min(0) || offset == 0)
-            && uses.accesses.iter().all(|(_, bytes)| lowest <= bytes.start && bytes.end <= 0)
-            && is_balanced(f, &writes);
-        follows_pattern.then_some(Frame { uses })
-    }
+/// The uses of a function's frame, but for the writes of the pointer, if it follows LLVM's pattern.
+/// The function reads the stack pointer once, on entry, and touches only bytes below it. If it calls
+/// anything, it first moves the pointer below those bytes; and it puts it back before it returns.
+fn find_frame(f: &Function, cx: &Context<'_>, pointer: u32) -> Option<AddressUses> {
+    let named = |op| f.all_values().filter(move |&v| names(&f[v], op, pointer));
+    let [top] = named(Op::GlobalGet).collect::<Vec<_>>()[..] else { return None };
+    let mut uses = address_uses(f, cx, &[top]).pop()?;
+    let writes =
+        uses.escapes.extract_if(.., |escape| names(&f[escape.user], Op::GlobalSet, pointer));
+    let writes: FxHashMap<Value, i64> = writes.map(|write| (write.user, write.offset)).collect();
+    let bottom = writes.values().copied().min().unwrap_or(0);
+    let lowest = if writes.is_empty() { i64::MIN } else { bottom };
+    let follows_pattern = f[Block::ENTRY].insts.contains(&top)
+        && writes.len() == named(Op::GlobalSet).count()
+        && bottom % ALIGNMENT == 0
+        && writes.values().all(|&offset| offset == bottom.min(0) || offset == 0)
+        && uses.accesses.iter().all(|(_, bytes)| lowest <= bytes.start && bytes.end <= 0)
+        && is_balanced(f, &writes);
+    follows_pattern.then_some(uses)
 }
 
 /// Whether the stack pointer is lowered at every call and back at every return, on every path.
@@ -158,9 +147,7 @@ fn is_balanced(f: &Function, writes: &FxHashMap<Value, i64>) -> bool {
                     is_lowered = writes.get(&value).map_or(is_lowered, |&offset| offset < 0);
                     true
                 }
-                Op::Return | Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef => {
-                    !is_lowered
-                }
+                op if op == Op::Return || op.is_tail_call() => !is_lowered,
                 op => is_lowered || !op.info().effects.contains(Effects::CALL),
             };
             if !is_in_place {

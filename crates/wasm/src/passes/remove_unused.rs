@@ -76,7 +76,7 @@ impl<'m, 'a> Search<'m, 'a> {
     }
 
     fn reach_roots(&mut self) {
-        use IndexKind::*;
+        use IndexKind::{Data, Elem, Memory, Table};
         let module = self.module;
         module.exports.iter().for_each(|export| self.reach(export.kind, export.index));
         module.start.into_iter().for_each(|func| self.reach(IndexKind::Func, func));
@@ -176,8 +176,7 @@ impl<'m, 'a> Search<'m, 'a> {
     fn accesses_first_memory(&self) -> bool {
         let is_reached = |&func: &usize| self.reached[IndexKind::Func][func];
         self.module.defined(IndexKind::Func).filter(is_reached).any(|func| {
-            let mut decoder = Decoder::new(&self.module.body(func).code.bytes);
-            decoder.local_count();
+            let mut decoder = Decoder::after_locals(&self.module.body(func).code.bytes);
             while !decoder.is_done() {
                 if let Instr::Op(inst) = decoder.next()
                     && matches!(inst.op.info().imm, Imm::MemArg | Imm::MemArgLane)

@@ -69,8 +69,7 @@ pub(super) fn run(module: &mut Module<'_>, _: &Options) {
 /// The constants of a body that are longer than a read, but for those that an engine must see to
 /// avoid a division.
 fn uses(code: &Code) -> Vec<Use<'_>> {
-    let (mut decoder, mut uses) = (Decoder::new(&code.bytes), Vec::<Use<'_>>::new());
-    decoder.local_count();
+    let (mut decoder, mut uses) = (Decoder::after_locals(&code.bytes), Vec::<Use<'_>>::new());
     while !decoder.is_done() {
         let offset = decoder.position();
         let op = match decoder.next() {

@@ -5,10 +5,10 @@
 //! global.get $size  global.set $unread          i32.const 8  drop
 //! ```
 
+use crate::Options;
 use crate::code::{Code, Instr, Role};
 use crate::limits::MAX_BODY_SIZE;
 use crate::module::Module;
-use crate::{Level, Options};
 use phial_ir::{IndexKind, Op};
 
 /// The bytes of a read, and those of a definition besides its value.
@@ -25,7 +25,7 @@ pub(super) fn run(module: &mut Module<'_>, options: &Options) {
         }
     }
     let external = module.external(IndexKind::Global);
-    let favours_size = matches!(options.level, Level::Os | Level::Oz);
+    let favours_size = options.level.favours_size();
     // What takes the place of every instruction that names each global.
     let mut substitutes: Vec<Option<Instr<'_>>> = vec![None; module.globals.len()];
     for (i, global) in module.globals.iter_mut().enumerate() {
