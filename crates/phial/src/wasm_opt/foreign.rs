@@ -20,6 +20,9 @@ pub(super) struct Foreign {
 const ALL_FEATURES: &str = "all-features";
 const NO_FEATURES: &str = "mvp-features";
 
+/// The flags that also go by one letter.
+const SHORT_FORMS: [(&str, char); 2] = [("no-validation", 'n'), ("debug", 'd')];
+
 /// Whether a flag enables features or disables them, and which.
 fn switch(flag: &str) -> Option<(bool, Features)> {
     let named = |name| Features::named().find(|row| row.0 == name).map(|row| row.1);
@@ -36,7 +39,10 @@ impl clap::Args for Foreign {
     /// These are hundreds, and defined at every start. So none has a default, which the parser would
     /// have to fill in.
     fn augment_args(command: Command) -> Command {
-        let flag = |name: Str| Arg::new(&name).long(name).hide(true);
+        let flag = |name: Str| {
+            let short = SHORT_FORMS.iter().find(|row| name == row.0).map(|row| row.1);
+            Arg::new(&name).long(name).short(short).hide(true)
+        };
         // With a value, an occurrence has a position.
         let bare = |arg: Arg| arg.action(ArgAction::Set).num_args(0).default_missing_value("");
         let single = Features::named().flat_map(|(name, _)| {
@@ -50,8 +56,7 @@ impl clap::Args for Foreign {
                     let arg = arg.num_args(0..=1).require_equals(true);
                     arg.default_missing_value("").value_parser(Refusal(why))
                 }
-                (_, arg) if name == "no-validation" => bare(arg).short('n'),
-                (_, arg) if name == "debug" => bare(arg).short('d'),
+
                 (_, arg) => bare(arg),
             })
         });

@@ -304,6 +304,12 @@ fn post_emscripten_removes_what_only_emcc_reads() {
 }
 
 #[test]
+fn a_letter_is_treated_like_its_long_flag() {
+    let folder = Folder::new();
+    assert!(folder.failure("-n -d in.wat -o -", 2).contains("does not support --debug"));
+}
+
+#[test]
 fn an_unknown_pass_argument_is_refused() {
     let folder = Folder::new();
     for key in ["nonsense", "asyncify-nonsense"] {
