@@ -120,10 +120,11 @@ pub(crate) fn run(f: &mut Function, cx: &mut Context<'_>) -> Changed {
             }
             output.truncate(kept);
         }
+        // A rule may make an operand, and then find that the target lacks its operator.
         if is_edited || output.len() != f[block].insts.len() {
             f[block].insts.clear();
             f[block].insts.extend_from_slice(&output);
-            changed |= is_edited;
+            changed = true;
         }
         output.clear();
         at_end[block] = Some(numbering.versions);
