@@ -1,7 +1,7 @@
 //! Debug information: it follows the code, and never changes it.
 //!
-//! Reading gives each instruction a [`Mark`](crate::code::Mark) with its offset in the input, which
-//! the passes carry along. Once the module is written, the marks say what each section must say of the
+//! Reading gives each run of instructions a [`Mark`](crate::code::Mark) with its offset in the input,
+//! which the passes carry along. Once the module is written, the marks say what each section must say of the
 //! new code. A module with nothing to keep gets no marks, and pays for none of this.
 
 mod contents;
@@ -10,20 +10,21 @@ mod hints;
 mod inlinings;
 mod layout;
 mod source_map;
+mod steps;
 mod watch;
 
 pub(crate) use contents::{Contents, follow};
 pub(crate) use inlinings::Inlinings;
+pub(crate) use layout::Layout;
 pub(crate) use watch::{Content, Site, Watch, writes_state};
 
 use crate::code::Decoder;
 use crate::module::{Custom, Module};
 use crate::{Error, Optimized, Options};
 use dwarf::{Damage, Dwarf};
-use layout::Layout;
 use phial_ir::IndexKind;
 use rayon::prelude::*;
-use source_map::Mapper;
+use source_map::{Mapped, Mapper};
 use wasm_encoder::{CustomSection, Encode, Section};
 
 const URL_SECTION: &str = "sourceMappingURL";
@@ -68,31 +69,55 @@ impl<'a> Keeper<'a> {
         if dwarf.is_empty() && hints.is_none() && !self.options.output_source_map {
             return None;
         }
-        let layout = Layout::of(binary);
+        let (layout, start) = (Layout::of(binary), self.input.element_offset(&binary[0]));
+        let start = start.expect("the module is a part of the input") as u32;
         let dwarf = (!dwarf.is_empty()).then(|| Dwarf::read(&dwarf, module, layout.clone(), warn));
         let dwarf = dwarf.and_then(|dwarf| dwarf.map_err(|damage| warn(dropped(damage))).ok());
         if self.maps_dwarf() && dwarf.is_none() {
             warn("the source map is empty, as the input has neither a map nor DWARF".into());
         }
-        let variables = dwarf.as_ref().filter(|_| self.keeps_dwarf());
-        (module.inlinings, module.has_variables) =
-            (Some(Inlinings::default()), variables.is_some());
-        let defined = &mut module.funcs[module.imported[IndexKind::Func] as usize..];
-        defined.par_iter_mut().enumerate().for_each(|(position, func)| {
-            let code = &mut func.body.as_mut().expect("it is defined here").code;
-            code.marks = layout::first_marks(code, binary, layout.bodies[position].clone());
-            if let Some(dwarf) = variables {
-                let declared =
-                    Decoder::new(&code.bytes).locals().into_iter().map(|(count, _)| count);
-                let locals =
-                    module.types[func.ty as usize].params.len() as u32 + declared.sum::<u32>();
-                dwarf.bind(position, locals, &mut code.marks);
-            }
-        });
+        self.mark_bodies(module, (binary, start), &layout, dwarf.as_ref(), hints.is_some());
         if let Some(Err(cause)) = hints.map(|data| hints::read(module, &layout, data)) {
             warn(format!("dropped the damaged branch hints: {cause}"));
         }
-        Some(Kept { start: (binary.as_ptr().addr() - self.input.as_ptr().addr()) as u32, dwarf })
+        Some(Kept { start, dwarf })
+    }
+
+    /// Gives each body its first marks. The module lies at `start` in the input.
+    fn mark_bodies(
+        &self,
+        module: &mut Module<'_>,
+        (binary, start): (&[u8], u32),
+        layout: &Layout,
+        dwarf: Option<&Dwarf<'_>>,
+        has_hints: bool,
+    ) {
+        let variables = dwarf.filter(|_| self.keeps_dwarf());
+        module.inlinings = Some(Inlinings::default());
+        module.has_variables = variables.is_some();
+        let defined = &mut module.funcs[module.imported[IndexKind::Func] as usize..];
+        defined.par_iter_mut().zip(&layout.bodies).enumerate().for_each(
+            |(position, (func, body))| {
+                let mut changes = vec![false; body.len()];
+                let mut change = |offset: u32| {
+                    if body.contains(&offset) {
+                        changes[(offset - body.start) as usize] = true;
+                    }
+                };
+                let mapped = self.mapper.changes(&(start + body.start..start + body.end));
+                mapped.iter().for_each(|offset| change(offset - start));
+                dwarf.into_iter().for_each(|it| it.each_line_change(position, &mut change));
+                variables.into_iter().for_each(|it| it.each_scope_change(position, &mut change));
+                let code = &mut func.body.as_mut().expect("it is defined here").code;
+                code.marks = layout::first_marks(code, binary, body, &changes, has_hints);
+                if let Some(dwarf) = variables {
+                    let declared: u32 =
+                        Decoder::new(&code.bytes).locals().iter().map(|it| it.0).sum();
+                    let params = module.types[func.ty as usize].params.len() as u32;
+                    dwarf.bind(position, params + declared, &mut code.marks);
+                }
+            },
+        );
     }
 
     /// Gives the DWARF that is needed and the branch hints. Drops all else that points into the code,
@@ -117,7 +142,7 @@ impl<'a> Keeper<'a> {
 
     /// Adds to the `binary` of a module the sections that were taken from it.
     pub fn restore(
-        &mut self,
+        &self,
         kept: Kept<'_>,
         module: &Module<'_>,
         binary: &mut Vec<u8>,
@@ -128,26 +153,21 @@ impl<'a> Keeper<'a> {
         let functions = layout::written(module, binary, &layout);
         let hints = hints::write(module, &functions);
         if self.options.output_source_map {
-            let mut places = match kept.dwarf.as_ref().filter(|_| self.maps_dwarf()) {
-                Some(dwarf) => Mapper::follow(
-                    &functions,
-                    inlinings,
-                    dwarf.places(|path| self.mapper.source(path)),
-                ),
-                None => {
-                    Mapper::follow(&functions, inlinings, |at| self.mapper.place(kept.start + at))
-                }
-            };
+            let dwarf = kept.dwarf.as_ref().filter(|_| self.maps_dwarf());
+            let (paths, by_dwarf) = dwarf.map(Dwarf::places).unzip();
+            let mut places = Mapper::follow(&functions, inlinings, |at| match &by_dwarf {
+                Some(place) => place(at),
+                None => self.mapper.place(kept.start + at),
+            });
             places.iter_mut().for_each(|(offset, _)| *offset += hints.len() as u32);
-            self.mapper.add_module(places);
+            self.mapper.add_module(kept.start, Mapped { places, paths });
         }
         // Engines want the hints before the code.
         binary.splice(layout.header as usize..layout.header as usize, hints);
-        if let Some(dwarf) = kept.dwarf.filter(|_| self.keeps_dwarf()) {
-            match dwarf.write(module, &functions, layout.base) {
-                Ok(sections) => binary.extend(sections),
-                Err(damage) => warn(dropped(damage)),
-            }
+        if let Some(dwarf) = kept.dwarf.filter(|_| self.keeps_dwarf())
+            && let Err(damage) = dwarf.write(module, functions, layout.base, binary)
+        {
+            warn(dropped(damage));
         }
     }
 
@@ -162,6 +182,16 @@ impl<'a> Keeper<'a> {
             CustomSection { name: URL_SECTION.into(), data: data.into() }.append_to(&mut out.bytes);
         }
     }
+}
+
+/// Gives each instruction of a module that has just been read from `binary` an origin of its own.
+pub(crate) fn mark_every_instruction(module: &mut Module<'_>, binary: &[u8]) {
+    module.inlinings = Some(Inlinings::default());
+    let defined = &mut module.funcs[module.imported[IndexKind::Func] as usize..];
+    defined.par_iter_mut().zip(&Layout::of(binary).bodies).for_each(|(func, body)| {
+        let code = &mut func.body.as_mut().expect("it is defined here").code;
+        code.marks = layout::first_marks(code, binary, body, &vec![true; body.len()], false);
+    });
 }
 
 /// Whether a custom section of a module or a component stays, if it is not one that is rewritten.

@@ -7,7 +7,7 @@ mod disassembly;
 
 pub use disassembly::{Disassembly, Line};
 
-use crate::debug::{Inlinings, Keeper};
+use crate::debug::{Inlinings, mark_every_instruction};
 use crate::functions::{Follower, optimize_functions};
 use crate::inspect::{core_module, find};
 use crate::module::Export;
@@ -60,14 +60,11 @@ pub fn trace(
     passes: Option<Pipeline>,
     spectator: &mut dyn Spectator,
 ) -> Result<Origins, Error> {
-    // Asking for a source map is what gives the instructions their origins.
-    let (keep_names, strip_dwarf, output_source_map) = (true, true, true);
-    let options =
-        Options { level, passes, keep_names, strip_dwarf, output_source_map, ..Options::default() };
+    let options = Options { level, passes, keep_names: true, ..Options::default() };
     text::with_binary(input, |binary| {
         let mut module = core_module(binary)?;
         let func = find(&module, function)?;
-        Keeper::new(binary, &options)?.take(&mut module, binary, &mut |_| {});
+        mark_every_instruction(&mut module, binary);
         let names = symbols(&module).into_iter().enumerate().map(|(i, symbol)| title(symbol, i));
         spectator.begin(func, names.collect(), disassemble(&module, func)?);
         module.exports.push(Export { name: "", kind: IndexKind::Func, index: func as u32 });

@@ -1,18 +1,20 @@
 //! Where the bodies lie in a binary, and the marks of the input and of the output at their offsets.
 
-use crate::code::{Code, Decoder, Mark, Origin, View};
+use crate::code::{Code, Decoder, Instr, Mark, Origin, View};
 use crate::module::Module;
-use phial_ir::IndexKind;
+use phial_ir::{Effects, IndexKind};
 use rayon::prelude::*;
 use std::ops::Range;
 use wasmparser::{Parser, Payload};
 
 /// The code section of a valid module. All offsets are from the start of that module.
 #[derive(Clone, Default)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     /// Where the section's header starts, and where its contents do: DWARF counts from there.
     pub header: u32,
     pub base: u32,
+    /// Where the length of the first body starts.
+    first: u32,
     /// Each body, from its declarations on.
     pub bodies: Vec<Range<u32>>,
 }
@@ -23,7 +25,8 @@ impl Layout {
         let mut last_end = 0;
         for payload in Parser::new(0).parse_all(binary).map_while(Result::ok) {
             match &payload {
-                Payload::CodeSectionStart { unchecked_range: range, .. } => {
+                Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
+                    layout.first = range.end as u32 - size;
                     (layout.header, layout.base) = (last_end, range.start as u32);
                 }
                 Payload::CodeSectionEntry(body) => {
@@ -35,27 +38,51 @@ impl Layout {
         layout
     }
 
+    /// Each body with the length before it.
+    pub fn entries(&self) -> impl Iterator<Item = Range<usize>> {
+        let starts = [self.first].into_iter().chain(self.bodies.iter().map(|body| body.end));
+        starts.zip(&self.bodies).map(|(start, body)| start as usize..body.end as usize)
+    }
+
     /// The position of the first body that ends after `offset`.
     pub fn body_at(&self, offset: u32) -> usize {
         self.bodies.partition_point(|body| body.end <= offset)
     }
 }
 
-/// Gives each instruction of `code` its offset in `binary`, where the same ones lie at `body`.
-pub(super) fn first_marks(code: &Code, binary: &[u8], body: Range<u32>) -> Vec<Mark> {
+/// Marks `code` with its offsets in `binary`, where the same instructions lie at `body`.
+///
+/// Instructions of which the debug information says the same share a mark, which has the offset of the
+/// first. So one starts wherever `changes`, a flag for each byte of the body, has been set since the
+/// instruction before. Each call has its own, which tells inlined copies apart, and if the module
+/// `has_hints`, so does each branch.
+pub(super) fn first_marks(
+    code: &Code,
+    binary: &[u8],
+    body: &Range<u32>,
+    changes: &[bool],
+    has_hints: bool,
+) -> Vec<Mark> {
     let mut input = Decoder::new(&binary[body.start as usize..body.end as usize]);
     let mut own = Decoder::new(&code.bytes);
-    let mut marks = Vec::with_capacity(code.bytes.len() / 2);
+    let mark = |offset: usize, origin: usize| Mark {
+        offset: offset as u32,
+        view: View { bindings: None, has_state: true, has_stack: true },
+        ..Mark::at(Origin(body.start + origin as u32))
+    };
+    let (mut marks, mut last, mut after_branch) = (vec![mark(0, 0)], 0, false);
+    _ = (input.locals(), own.locals());
     while !own.is_done() {
-        marks.push(Mark {
-            offset: own.position() as u32,
-            view: View { bindings: None, has_state: true, has_stack: true },
-            ..Mark::at(Origin(body.start + input.position() as u32))
-        });
-        match marks.len() {
-            1 => _ = (input.locals(), own.locals()),
-            _ => _ = (input.next(), own.next()),
+        let (offset, origin) = (own.position(), input.position());
+        let (is_call, is_branch) = match own.next() {
+            Instr::Op(inst) => (inst.effects.contains(Effects::CALL), false),
+            instr => (false, has_hints && matches!(instr, Instr::If(_) | Instr::BrIf(_))),
+        };
+        input.next();
+        if is_call || is_branch || after_branch || changes[last + 1..=origin].contains(&true) {
+            marks.push(mark(offset, origin));
         }
+        (last, after_branch) = (origin, is_branch);
     }
     marks
 }

@@ -2,11 +2,15 @@
 
 use super::Inlinings;
 use super::layout::Written;
+use super::steps::Steps;
 use crate::Error;
 use oxc_sourcemap::{SourceMap, Token};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 use wasmparser::{Parser, Payload};
 
 /// A place in the sources: the number of a file, a line and a column from 0, and the number of a name.
@@ -17,10 +21,17 @@ pub(super) struct Mapper<'a> {
     /// The input's map, or an empty one.
     map: SourceMap<'a>,
     input: Vec<Token>,
-    /// The number of each source that DWARF has named.
-    sources: FxHashMap<String, u32>,
-    /// For each core module so far: from which offset in it on, each place holds.
-    modules: Vec<Vec<(u32, Option<Place>)>>,
+    steps: Steps,
+    /// The core modules that are done, by their offsets in the input.
+    modules: Mutex<BTreeMap<u32, Mapped>>,
+}
+
+/// The places of one core module.
+pub(super) struct Mapped {
+    /// From which offset in it on, each place holds.
+    pub places: Vec<(u32, Option<Place>)>,
+    /// The files that they name, unless those are the input map's.
+    pub paths: Option<Vec<String>>,
 }
 
 impl<'a> Mapper<'a> {
@@ -31,7 +42,8 @@ impl<'a> Mapper<'a> {
         let map = json.map(parse).transpose();
         let map = map.map_err(|error| Error::SourceMap(format!("is damaged: {error}")))?;
         let map = map.unwrap_or_default();
-        let input: Vec<Token> = map.get_tokens().collect();
+        let mut input: Vec<Token> = map.get_tokens().collect();
+        input.sort_by_key(|token| (token.get_dst_line(), token.get_dst_col()));
         match input.last().map(|last| (last.get_dst_line(), last.get_dst_col())) {
             Some((1.., _)) => {
                 Err(Error::SourceMap("has several generated lines, so it is not for Wasm".into()))
@@ -39,14 +51,16 @@ impl<'a> Mapper<'a> {
             Some((_, offset)) if offset as usize > size => Err(Error::SourceMap(format!(
                 "names offset {offset:#x}, past the end of the input, so it is for another file"
             ))),
-            _ => Ok(Mapper { map, input, sources: FxHashMap::default(), modules: Vec::new() }),
+            _ => {
+                let steps = Steps::new(input.iter().map(Token::get_dst_col), size);
+                Ok(Mapper { map, input, steps, modules: Mutex::default() })
+            }
         }
     }
 
     /// The place that the input's map gives to an offset in the input.
     pub fn place(&self, offset: u32) -> Option<Place> {
-        let before = self.input.partition_point(|token| token.get_dst_col() <= offset);
-        let token = self.input[..before].last()?;
+        let token = &self.input[self.steps.find(offset)?];
         Some((
             token.get_source_id()?,
             token.get_src_line(),
@@ -55,10 +69,9 @@ impl<'a> Mapper<'a> {
         ))
     }
 
-    /// The number of a source, in a map that has no input.
-    pub fn source(&mut self, path: &str) -> u32 {
-        let next = self.sources.len() as u32;
-        *self.sources.entry(path.to_owned()).or_insert(next)
+    /// The offsets in a range of the input where the place changes.
+    pub fn changes(&self, range: &Range<u32>) -> &[u32] {
+        self.steps.within(range)
     }
 
     /// The places of one module's code, given `place` for an offset in its input.
@@ -75,14 +88,12 @@ impl<'a> Mapper<'a> {
             places.dedup_by_key(|&mut (_, place)| place);
             places
         };
-        let mut places: Vec<_> = functions.par_iter().flat_map_iter(follow).collect();
-        places.dedup_by_key(|&mut (_, place)| place);
-        places
+        functions.par_iter().flat_map_iter(follow).collect()
     }
 
-    /// Takes the places of the next core module.
-    pub fn add_module(&mut self, places: Vec<(u32, Option<Place>)>) {
-        self.modules.push(places);
+    /// Takes the places of the core module that started at an offset of the input.
+    pub fn add_module(&self, start: u32, mapped: Mapped) {
+        self.modules.lock().unwrap_or_else(PoisonError::into_inner).insert(start, mapped);
     }
 
     /// The JSON text of the map for `output`, which holds those modules in the same order.
@@ -94,7 +105,10 @@ impl<'a> Mapper<'a> {
             _ => None,
         };
         let starts = Parser::new(0).parse_all(output).map_while(Result::ok).filter_map(start);
-        let tokens = starts.zip(self.modules).flat_map(|(start, places)| {
+        let mut sources = FxHashMap::default();
+        let modules = self.modules.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let tokens = starts.zip(modules.into_values()).flat_map(|(start, mapped)| {
+            let places = mapped.numbered(&mut sources);
             places.into_iter().map(move |(offset, place)| match (start as u32 + offset, place) {
                 (at, Some((file, line, column, name))) => {
                     Token::new(0, at, line, column, Some(file), name)
@@ -108,9 +122,26 @@ impl<'a> Mapper<'a> {
         let mut parts = map.into_parts();
         (parts.tokens, parts.token_chunks, parts.debug_id) =
             (tokens.collect(), None, None::<Cow<str>>);
-        let mut sources = Vec::from_iter(self.sources);
+        let mut sources = Vec::from_iter(sources);
         sources.sort_unstable_by_key(|&(_, number)| number);
         parts.sources.extend(sources.into_iter().map(|(path, _)| Some(path.into())));
         SourceMap::from_parts(parts).to_json_string()
+    }
+}
+
+impl Mapped {
+    /// The places without repeats, and with any files of their own numbered as in `sources`.
+    fn numbered(self, sources: &mut FxHashMap<String, u32>) -> Vec<(u32, Option<Place>)> {
+        let Mapped { mut places, paths } = self;
+        if let Some(paths) = paths {
+            let number = |path| {
+                let next = sources.len() as u32;
+                *sources.entry(path).or_insert(next)
+            };
+            let numbers: Vec<u32> = paths.into_iter().map(number).collect();
+            places.iter_mut().flat_map(|it| &mut it.1).for_each(|it| it.0 = numbers[it.0 as usize]);
+        }
+        places.dedup_by_key(|&mut (_, place)| place);
+        places
     }
 }

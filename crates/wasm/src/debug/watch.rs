@@ -92,32 +92,43 @@ impl Watch {
 
         self.seen = vec![None; f.value_count()];
         let succs = |block: usize| blocks[block].1.iter().copied();
+        let mut list = Vec::new();
         follow(blocks.len(), succs, writes.collect(), |block, contents| {
             for &phi in &f[Block::new(block)].phis {
                 if let Some(var) = f[phi].var.expand().filter(|var| is_watched[var.index()]) {
                     contents.set(var.as_u32(), phi);
                 }
             }
+            // How many sites have started, and what the last instruction saw if that still holds.
+            let mut started = self.sites.partition_point(|it| it.0 < blocks[block].0.start);
             let mut last = None;
             for i in blocks[block].0.clone() {
+                while self.sites.get(started).is_some_and(|site| site.0 <= i) {
+                    (started, last) = (started + 1, None);
+                }
                 if let Some(var) = written(i) {
                     contents.set(var, f.args(Value::new(i))[0]);
                     last = None;
                 } else if !matches!(f[Value::new(i)].op, Op::SetVar | Op::Alias)
-                    && let Some(site) = self.sites.partition_point(|it| it.0 <= i).checked_sub(1)
+                    && let Some(site) = started.checked_sub(1)
                 {
-                    last = last.filter(|&(known, _)| known == site);
                     self.seen[i] =
-                        Some(last.get_or_insert_with(|| (site, self.list(site, contents))).1);
+                        Some(*last.get_or_insert_with(|| self.list(site, contents, &mut list)));
                 }
             }
         });
         self.blocks = blocks;
     }
 
-    /// Makes the list for a site and the calls that it is inlined into.
-    fn list(&mut self, site: usize, contents: &Contents<Value>) -> (u32, bool) {
-        let (mut list, mut has_state) = (Vec::new(), true);
+    /// Makes the list for a site and the calls that it is inlined into, in a buffer that is used again.
+    fn list(
+        &mut self,
+        site: usize,
+        contents: &Contents<Value>,
+        list: &mut Vec<(Name, Content)>,
+    ) -> (u32, bool) {
+        let mut has_state = true;
+        list.clear();
         for site in std::iter::successors(Some(site), |&site| self.sites[site].1.caller) {
             let Site { view, first_local, depth, .. } = &self.sites[site].1;
             has_state &= view.has_state;
@@ -130,8 +141,8 @@ impl Watch {
             }));
         }
         list.sort_unstable_by_key(|&(name, _)| name);
-        if self.lists.last().is_none_or(|last| **last != *list) {
-            self.lists.push(list.into());
+        if self.lists.last().is_none_or(|last| **last != **list) {
+            self.lists.push(list[..].into());
         }
         (self.lists.len() as u32 - 1, has_state)
     }

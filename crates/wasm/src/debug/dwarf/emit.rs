@@ -1,270 +1,181 @@
-//! Adds to the copied units what the plans say of the new code: lines, ranges, locations, and the
-//! entries for inlined calls.
+//! Writes each unit, with what the plans say of the new code: ranges, locations, and the entries for
+//! inlined calls.
 
-use super::copy::Copies;
+use super::encode::Encoder;
 use super::entries::{Entry, Kind, Location};
+use super::expression::Rendered;
 use super::instances::{Node, Place, Plan};
-use super::lines::{FileRef, Position};
-use super::{Damage, Dwarf, MAX_DEPTH, Result};
+use super::line_table::LineTable;
+use super::offset_set::OffsetSet;
+use super::part::{Encoded, Target, unsigned};
+use super::{Dwarf, Result, Slice};
+use gimli::UnitRef;
 use gimli::constants::*;
-use gimli::write::{
-    self, Address, AttributeValue, DebugInfoRef, FileId, FileInfo, LineString, LineStringTable,
-    Unit, UnitEntryId,
-};
-use rustc_hash::FxHashMap;
-use std::ops::Range;
+use std::borrow::Cow;
 
-struct Emitter<'e, 'a> {
-    dwarf: &'e Dwarf<'a>,
-    copies: &'e Copies,
-    /// The offset that is DWARF's address 0.
-    base: u32,
-    number: usize,
-    unit: &'e mut Unit,
-    strings: &'e mut LineStringTable,
-    /// The files of other units that have been added to this one.
-    borrowed: FxHashMap<FileRef, Option<FileId>>,
+/// What the writers of all units share.
+pub(super) struct Job<'d, 'a> {
+    pub dwarf: &'d Dwarf<'a>,
+    /// The new index of each global.
+    pub globals: Vec<Option<u32>>,
+    /// By tree: whether it is now an abstract instance.
+    pub is_abstract: Vec<bool>,
+    /// The input's strings that have been named.
+    pub strings: OffsetSet,
 }
 
-pub(super) fn emit(
-    dwarf: &Dwarf<'_>,
-    plans: &[Plan],
-    copies: &Copies,
-    base: u32,
-    out: &mut write::Dwarf,
-) -> Result<()> {
-    let mut owned = vec![Vec::new(); copies.units.len()];
-    plans.iter().for_each(|plan| plan.unit.into_iter().for_each(|unit| owned[unit].push(plan)));
-    for (number, plans) in owned.into_iter().enumerate() {
-        let (unit, strings) = (out.units.get_mut(copies.units[number].id), &mut out.line_strings);
-        let (root, borrowed) = (unit.root(), FxHashMap::default());
-        let mut emitter = Emitter { dwarf, copies, base, number, unit, strings, borrowed };
-        for plan in &plans {
-            emitter.lines(plan);
-            emitter.nodes(plan)?;
-        }
-        if !plans.is_empty() {
-            emitter.set(root, DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
-            emitter
-                .range_list(root, &plans.iter().map(|plan| plan.body.clone()).collect::<Vec<_>>());
-        }
-    }
-    for (number, tree) in dwarf.trees.iter().enumerate() {
-        let (unit, root) = (&copies.units[tree.unit], &tree.entries[0]);
-        if let (true, None, Some(id)) =
-            (copies.is_abstract[number], root.origin, unit.entry(root.offset))
-        {
-            out.units
-                .get_mut(unit.id)
-                .get_mut(id)
-                .set(DW_AT_inline, AttributeValue::Inline(DW_INL_inlined));
-        }
-    }
-    Ok(())
+/// Writes one unit.
+pub(super) struct Writer<'d, 'a> {
+    pub job: &'d Job<'d, 'a>,
+    pub number: usize,
+    pub unit: UnitRef<'d, Slice<'a>>,
+    pub lines: LineTable<'d, 'a>,
+    pub out: Encoder,
 }
 
-impl Emitter<'_, '_> {
-    fn set(&mut self, id: UnitEntryId, name: DwAt, value: AttributeValue) {
-        self.unit.get_mut(id).set(name, value);
+impl Job<'_, '_> {
+    /// Writes the unit with this number, which describes the functions of `plans`.
+    pub fn unit(&self, number: usize, plans: &[Plan]) -> Result<Encoded> {
+        let unit = self.dwarf.units[number].read.unit_ref(&self.dwarf.sections);
+        let mut lines = LineTable::new(self.dwarf, number)?;
+        plans.iter().for_each(|plan| lines.add(plan));
+        let out = Encoder::new(unit.encoding(), unit.header.length_including_self());
+        let mut writer = Writer { job: self, number, unit, lines, out };
+        writer.entries(plans)?;
+        let (lines, paths) = writer.lines.finish()?;
+        Ok(writer.out.finish(lines, paths))
+    }
+}
+
+impl<'d, 'a> Writer<'d, 'a> {
+    fn entry(&self, node: &Node) -> Option<&'d Entry<'a>> {
+        node.source.map(|(tree, i)| &self.job.dwarf.trees[tree].entries[i as usize])
     }
 
-    fn address(&self, offset: u32) -> u64 {
-        (offset - self.base).into()
-    }
-
-    /// This unit's number for a file of any unit.
-    fn file(&mut self, file: FileRef) -> Option<FileId> {
-        let known = self.dwarf.files[file.unit as usize].get(file.index as usize)?.as_ref()?;
-        if file.unit as usize == self.number {
-            return self.copies.units[self.number].files.get(file.index as usize).copied();
-        }
-        let (program, strings) = (&mut self.unit.line_program, &mut *self.strings);
-        *self.borrowed.entry(file).or_insert_with(|| {
-            (!program.is_none() && !known.name.is_empty()).then_some(())?;
-            let encoding = program.encoding();
-            let directory = match &known.directory[..] {
-                [] => program.default_directory(),
-                path => program.add_directory(LineString::new(path, encoding, strings)),
-            };
-            program.file_has_md5 &= known.md5.is_some();
-            let info = known.md5.map(|md5| FileInfo { md5, ..FileInfo::default() });
-            Some(program.add_file(LineString::new(known.name, encoding, strings), directory, info))
-        })
-    }
-
-    /// Writes one sequence for a function that has any line.
-    fn lines(&mut self, plan: &Plan) {
-        let first = plan.rows.iter().find_map(|(_, row)| self.file(row.as_ref()?.position.file));
-        let Some(first) = first else { return };
-        let start = self.address(plan.body.start);
-        self.unit.line_program.begin_sequence(Some(Address::Constant(start)));
-        self.unit.line_program.row().file = first;
-        let (mut last_line, mut is_past_prologue) = (None, false);
-        for &(offset, old) in &plan.rows {
-            let old = old.and_then(|old| Some((old, self.file(old.position.file)?)));
-            let row = self.unit.line_program.row();
-            row.address_offset = (offset - plan.body.start).into();
-            (row.line, row.column, row.is_statement) = (0, 0, false);
-            if let Some((old, file)) = old {
-                let Position { line, column, .. } = old.position;
-                (row.file, row.line, row.column) = (file, line.into(), column.into());
-                row.discriminator = old.discriminator.into();
-                // The instruction that started the line may have gone.
-                row.is_statement =
-                    last_line.replace((file, line)) != Some((file, line)) || old.is_statement;
-                row.prologue_end = old.is_past_prologue && !is_past_prologue;
-                is_past_prologue |= old.is_past_prologue;
-            }
-            self.unit.line_program.generate_row();
-        }
-        self.unit.line_program.end_sequence(plan.body.len() as u64);
-    }
-
-    fn nodes(&mut self, plan: &Plan) -> Result<()> {
-        // Variables go before the scopes beside them, and parameters keep their order.
-        let dwarf = self.dwarf;
-        let entry =
-            |node: &Node| node.source.map(|(tree, i)| &dwarf.trees[tree].entries[i as usize]);
-        let mut children = vec![Vec::new(); plan.nodes.len()];
-        plan.nodes.iter().enumerate().skip(1).for_each(|(i, node)| children[node.parent].push(i));
-        let mut pending = Vec::from_iter(plan.nodes.first().map(|_| (0, self.unit.root(), 0)));
-        while let Some((index, parent, depth)) = pending.pop() {
-            if depth > MAX_DEPTH {
-                return Err(Damage(format!(
-                    "inlined scopes are nested more than {MAX_DEPTH} deep"
-                )));
-            }
-            let node = &plan.nodes[index];
-            let id = match (node.source, entry(node)) {
-                (Some((tree, _)), Some(entry)) if !self.copies.is_abstract[tree] => {
-                    self.copies.units[self.number].entry(entry.offset).expect("it has stayed")
+    /// Adds the entries for these nodes and all below them, but for those that the input has.
+    pub fn add_instances(&mut self, plan: &Plan, nodes: &[u32]) {
+        let mut pending = smallvec::SmallVec::<[_; 16]>::from_elem(nodes.iter(), 1);
+        while let Some(siblings) = pending.last_mut() {
+            let Some(&index) = siblings.next() else {
+                pending.pop();
+                if !pending.is_empty() {
+                    self.out.close();
                 }
-                // A static variable is in the abstract instance, once for all.
-                (_, Some(entry)) if entry.kind == Kind::Member && entry.is_pinned => continue,
-                (_, entry) => self.instance(node, entry, parent)?,
+                continue;
             };
-            match &node.ranges[..] {
-                [first] if entry(node).is_some_and(|entry| entry.kind == Kind::Member) => {
-                    let address = Address::Constant(self.address(first.start));
-                    self.set(id, DW_AT_low_pc, AttributeValue::Address(address));
-                }
-                ranges => self.ranges(id, ranges),
+            let node = &plan.nodes[index as usize];
+            let is_copied = node.source.is_some_and(|(tree, _)| !self.job.is_abstract[tree]);
+            // A static variable is in the abstract instance, once for all.
+            if !is_copied
+                && !self.entry(node).is_some_and(|it| it.kind == Kind::Member && it.is_pinned)
+            {
+                self.open_instance(node);
+                self.describe(plan, index);
+                pending.push(plan.children.get(index).iter());
             }
-            self.location(id, &node.location);
-            if index == 0 {
-                self.function(id, plan);
-            }
-            children[index]
-                .sort_by_key(|&i| entry(&plan.nodes[i]).is_none_or(|it| it.kind == Kind::Scope));
-            pending.extend(children[index].iter().rev().map(|&child| (child, id, depth + 1)));
         }
-        Ok(())
     }
 
-    /// Makes a concrete instance of an entry.
-    fn instance(
-        &mut self,
-        node: &Node,
-        entry: Option<&Entry<'_>>,
-        parent: UnitEntryId,
-    ) -> Result<UnitEntryId> {
-        let is_root = node.source.is_none_or(|(_, index)| index == 0);
+    /// Starts a concrete instance of an entry.
+    fn open_instance(&mut self, node: &Node) {
+        let (entry, is_root) = (self.entry(node), node.source.is_none_or(|(_, index)| index == 0));
         let tag = entry.map_or(DW_TAG_subprogram, |entry| entry.tag);
-        let id = self
-            .unit
-            .add(parent, if is_root && node.is_inlined { DW_TAG_inlined_subroutine } else { tag });
-        if let (None, Some(name)) = (entry, node.body.and_then(|body| self.dwarf.names.get(&body)))
-        {
-            self.set(id, DW_AT_name, AttributeValue::String(name.replace('\0', "").into()));
-        }
+        self.out
+            .open(if is_root && node.is_inlined { DW_TAG_inlined_subroutine } else { tag }, None);
         if let Some(entry) = entry {
             let own = (is_root || entry.kind == Kind::Member).then_some(entry.offset);
             if let Some(origin) = entry.origin.or(own) {
-                let reference = self.reference(origin).ok_or_else(|| {
-                    Damage(format!(
-                        "the entry at {:#x} refers to {origin:#x}, where there is none",
-                        entry.offset
-                    ))
-                })?;
-                self.set(id, DW_AT_abstract_origin, reference);
+                self.reference(DW_AT_abstract_origin, origin);
             }
-            if let Location::Constant(value) = &entry.location {
-                self.set(id, DW_AT_const_value, value.clone());
+            if let Location::Constant(form, bytes) = &entry.location {
+                self.out.raw(DW_AT_const_value, *form, bytes);
             }
+        } else if let Some(name) = node.body.and_then(|body| self.job.dwarf.names.get(&body)) {
+            self.out.string(DW_AT_name, name.as_bytes());
         }
         if let Some(call) = node.call.or(entry.and_then(|entry| entry.call))
-            && let Some(file) = self.file(call.file)
+            && let Some(file) = self.lines.file_number(call.file)
         {
-            self.set(id, DW_AT_call_file, AttributeValue::FileIndex(Some(file)));
-            self.set(id, DW_AT_call_line, AttributeValue::Udata(call.line.into()));
-            self.set(id, DW_AT_call_column, AttributeValue::Udata(call.column.into()));
-        }
-        Ok(id)
-    }
-
-    /// A reference to what the input's entry at `offset` has become.
-    fn reference(&self, offset: usize) -> Option<AttributeValue> {
-        let units = &self.copies.units;
-        let number = units.partition_point(|unit| unit.entries[0].0 <= offset).checked_sub(1)?;
-        let id = units[number].entry(offset)?;
-        Some(match number == self.number {
-            true => AttributeValue::UnitRef(id),
-            false => AttributeValue::DebugInfoRef(DebugInfoRef::Entry(units[number].id, id)),
-        })
-    }
-
-    fn function(&mut self, id: UnitEntryId, plan: &Plan) {
-        if let Some(base) = &plan.frame_base {
-            let base = write::Expression::raw(base.bytes.to_vec());
-            self.set(id, DW_AT_frame_base, AttributeValue::Exprloc(base));
-        }
-        if plan.has_new_signature {
-            self.set(id, DW_AT_calling_convention, AttributeValue::CallingConvention(DW_CC_nocall));
+            self.out.number(DW_AT_call_file, file);
+            self.out.number(DW_AT_call_line, call.line.into());
+            self.out.number(DW_AT_call_column, call.column.into());
         }
     }
 
-    fn ranges(&mut self, id: UnitEntryId, ranges: &[Range<u32>]) {
-        let address = |offset| AttributeValue::Address(Address::Constant(self.address(offset)));
-        match ranges {
+    /// Refers to what the input's entry at `offset` becomes.
+    #[inline]
+    pub fn reference(&mut self, name: DwAt, offset: usize) {
+        let header = &self.unit.header;
+        let is_own = offset.wrapping_sub(header.offset().0) < header.length_including_self();
+        let offset = offset.try_into().unwrap_or(u32::MAX);
+        self.out
+            .offset(name, if is_own { Target::Entry(offset) } else { Target::AnyEntry(offset) });
+    }
+
+    /// Gives the unit's root its code.
+    pub fn describe_unit(&mut self, plans: &[Plan]) {
+        if !plans.is_empty() {
+            self.out.address(DW_AT_low_pc, 0);
+            self.out.ranges(plans.iter().map(|plan| plan.body.clone()));
+        }
+    }
+
+    /// Gives the last entry the code and the location of a node.
+    pub fn describe(&mut self, plan: &Plan, index: u32) {
+        let node = &plan.nodes[index as usize];
+        match &node.ranges[..] {
             [] => {}
             [only] => {
-                let size = AttributeValue::Udata(only.len() as u64);
-                let high = if self.unit.version() < 4 { address(only.end) } else { size };
-                self.set(id, DW_AT_low_pc, address(only.start));
-                self.set(id, DW_AT_high_pc, high);
+                self.out.address(DW_AT_low_pc, only.start);
+                match self.entry(node).map(|entry| entry.kind) {
+                    Some(Kind::Member) => {}
+                    _ if self.out.encoding.version < 4 => self.out.address(DW_AT_high_pc, only.end),
+                    _ => self.out.number(DW_AT_high_pc, only.len() as u64),
+                }
             }
-            _ => self.range_list(id, ranges),
+            ranges => self.out.ranges(ranges.iter().cloned()),
+        }
+        match &node.location {
+            Place::Nowhere => {}
+            Place::Fixed(rendered) => self.expression(DW_AT_location, rendered),
+            Place::List(list) => {
+                for (range, rendered) in list {
+                    if let Some(bytes) = self.resolve(rendered) {
+                        self.out.push_location(range.clone(), &bytes);
+                    }
+                }
+                self.out.end_locations();
+            }
+        }
+        if let (0, Some(base)) = (index, &plan.frame_base) {
+            self.expression(DW_AT_frame_base, base);
+        }
+        if index == 0 && plan.has_new_signature {
+            self.out.number(DW_AT_calling_convention, DW_CC_nocall.0.into());
         }
     }
 
-    fn range_list(&mut self, id: UnitEntryId, ranges: &[Range<u32>]) {
-        let pair = |range: &Range<u32>| write::Range::OffsetPair {
-            begin: self.address(range.start),
-            end: self.address(range.end),
-        };
-        let list = write::RangeList(ranges.iter().map(pair).collect());
-        let list = self.unit.ranges.add(list);
-        self.set(id, DW_AT_ranges, AttributeValue::RangeListRef(list));
+    pub fn expression(&mut self, name: DwAt, rendered: &Rendered) {
+        if let Some(bytes) = self.resolve(rendered) {
+            self.out.expression(name, &bytes);
+        }
     }
 
-    fn location(&mut self, id: UnitEntryId, place: &Place) {
-        let unit = &self.copies.units[self.number];
-        let value = match place {
-            Place::Nowhere => None,
-            Place::Fixed(rendered) => unit.expression(rendered).map(AttributeValue::Exprloc),
-            Place::List(list) => {
-                let pairs = list.iter().filter_map(|(range, rendered)| {
-                    let (begin, end) = (self.address(range.start), self.address(range.end));
-                    Some(write::Location::OffsetPair {
-                        begin,
-                        end,
-                        data: unit.expression(rendered)?,
-                    })
-                });
-                let list = Some(write::LocationList(pairs.collect())).filter(|it| !it.0.is_empty());
-                list.map(|list| AttributeValue::LocationListRef(self.unit.locations.add(list)))
-            }
-        };
-        value.into_iter().for_each(|value| self.set(id, DW_AT_location, value));
+    /// The bytes of an expression, unless it converts to a type that this unit has not written yet.
+    /// LLVM puts those first, as the length of their offsets must be known.
+    fn resolve<'r>(&self, rendered: &'r Rendered) -> Option<Cow<'r, [u8]>> {
+        if rendered.conversions.is_empty() {
+            return Some(Cow::Borrowed(&rendered.bytes));
+        }
+        let (mut bytes, mut done) = (Vec::new(), 0);
+        for &(position, ty) in &rendered.conversions {
+            bytes.extend(&rendered.bytes[std::mem::replace(&mut done, position)..position]);
+            bytes.push(
+                if self.out.encoding.version < 5 { DW_OP_GNU_convert } else { DW_OP_convert }.0,
+            );
+            unsigned(&mut bytes, self.out.new_offset(ty)?.into());
+        }
+        bytes.extend(&rendered.bytes[done..]);
+        Some(Cow::Owned(bytes))
     }
 }

@@ -2,8 +2,13 @@
 
 use super::expression::{Expression, Term};
 use super::lines::{FileRef, Position};
-use super::{Damage, Layout, MAX_DEPTH, Result, Slice, offsets};
-use gimli::{AttributeValue, DebuggingInformationEntry, DwTag, UnitRef, constants::*, write};
+use super::offset_set::OffsetSet;
+use super::{Damage, Layout, MAX_DEPTH, Ranges, Result, Slice, offsets};
+use gimli::leb128::write::Leb128;
+use gimli::{
+    Abbreviation, AttributeSpecification, AttributeValue, DebuggingInformationEntry, DwTag,
+    UnitRef, constants::*,
+};
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -29,7 +34,7 @@ pub(super) struct Entry<'a> {
     /// Whether it holds what outlasts the code: a static variable, or another function.
     pub is_pinned: bool,
     /// For a scope, its code; for a label, the first byte of it.
-    pub ranges: Vec<Range<u32>>,
+    pub ranges: Ranges,
     pub location: Location<'a>,
     /// For an inlined subroutine, its call.
     pub call: Option<Position>,
@@ -47,7 +52,8 @@ pub(super) enum Kind {
 
 pub(super) enum Location<'a> {
     None,
-    Constant(write::AttributeValue),
+    /// A value, encoded in this form.
+    Constant(DwForm, Vec<u8>),
     Static(Expression<'a>),
     /// Each expression with the code in which it holds.
     List(Vec<(Range<u32>, Expression<'a>)>),
@@ -55,33 +61,59 @@ pub(super) enum Location<'a> {
 
 type Die<'a> = DebuggingInformationEntry<Slice<'a>>;
 
-/// The trees of a unit, and the offsets that its entries refer to.
+/// The trees of a unit. The offsets that its entries refer to are added to `referenced`.
 pub(super) fn read<'a>(
     unit: UnitRef<'_, Slice<'a>>,
     number: usize,
     layout: &Layout,
-) -> Result<(Vec<Tree<'a>>, Vec<usize>)> {
+    referenced: &OffsetSet,
+) -> Result<Vec<Tree<'a>>> {
     let mut reader = Reader { unit, number, layout, trees: Vec::new(), open: Vec::new() };
-    let (mut raw, mut die, mut referenced) = (unit.entries_raw(None)?, Die::null(), Vec::new());
+    let (mut raw, mut die) = (unit.entries_raw(None)?, Die::null());
     while !raw.is_empty() {
         let offset = unit.header.offset().0 + raw.next_offset().0;
         let mut next = || {
-            if raw.read_entry(&mut die)? {
-                let is_call_site = reader.add(&die, offset)? == Some(Kind::CallSite);
-                let attrs =
-                    die.attrs.iter().filter(|attr| attr.name() != DW_AT_sibling && !is_call_site);
-                referenced.extend(attrs.filter_map(|attr| target(unit, attr.raw_value())));
+            let (depth, mut ahead) = (raw.next_depth(), raw.clone());
+            let abbreviation = ahead.read_abbreviation()?;
+            let refer = |attr: &gimli::Attribute<_>| {
+                let target =
+                    target(unit, attr.raw_value()).filter(|_| attr.name() != DW_AT_sibling);
+                target.into_iter().for_each(|target| referenced.insert(target));
+            };
+            if abbreviation.is_some_and(|it| reader.may_take(it, depth)) {
+                raw.read_entry(&mut die)?;
+                if reader.add(&die, offset)? != Some(Kind::CallSite) {
+                    die.attrs.iter().for_each(refer);
+                }
+                return Ok(());
             }
+            // Most entries are types, of which only the references matter.
+            let mut rest = abbreviation.map_or(&[][..], |it| it.attributes());
+            while let Some(count) = rest.iter().position(|spec| may_refer(spec.form())) {
+                ahead.skip_attributes(&rest[..count])?;
+                refer(&ahead.read_attribute(rest[count])?);
+                rest = &rest[count + 1..];
+            }
+            ahead.skip_attributes(rest)?;
+            raw = ahead;
             Ok(())
         };
         next().map_err(|damage: Damage| damage.within("the entry", offset))?;
     }
     reader.trees.iter_mut().for_each(Tree::index_scopes);
-    Ok((reader.trees, referenced))
+    Ok(reader.trees)
+}
+
+fn may_refer(form: DwForm) -> bool {
+    (DW_FORM_ref_addr..=DW_FORM_indirect).contains(&form)
 }
 
 /// The offset in the section of the entry that an attribute refers to.
-fn target(unit: UnitRef<'_, Slice<'_>>, value: AttributeValue<Slice<'_>>) -> Option<usize> {
+#[inline]
+pub(super) fn target(
+    unit: UnitRef<'_, Slice<'_>>,
+    value: AttributeValue<Slice<'_>>,
+) -> Option<usize> {
     match value {
         AttributeValue::UnitRef(offset) => Some(unit.header.offset().0.saturating_add(offset.0)),
         AttributeValue::DebugInfoRef(offset) => Some(offset.0),
@@ -99,12 +131,19 @@ struct Reader<'r, 'a> {
 }
 
 impl<'a> Reader<'_, 'a> {
+    /// Goes on to an entry at `depth`, and says whether that could be in a tree.
+    fn may_take(&mut self, abbreviation: &Abbreviation, depth: isize) -> bool {
+        while self.open.pop_if(|&mut (level, ..)| level >= depth).is_some() {}
+        let is_code =
+            |spec: &AttributeSpecification| matches!(spec.name(), DW_AT_low_pc | DW_AT_ranges);
+        !self.open.is_empty() || abbreviation.attributes().iter().any(is_code)
+    }
+
     /// Adds an entry to its tree, if it is in one, and says as what.
     fn add(&mut self, die: &Die<'a>, offset: usize) -> Result<Option<Kind>> {
         if die.depth > MAX_DEPTH as isize {
             return Err(Damage(format!("entries are nested more than {MAX_DEPTH} deep")));
         }
-        while self.open.pop_if(|&mut (depth, ..)| depth >= die.depth).is_some() {}
         let has_code = || die.has_attr(DW_AT_low_pc) || die.has_attr(DW_AT_ranges);
         let mut parent = self.open.last().map(|&(_, tree, entry)| (tree, entry));
         if die.tag == DW_TAG_subprogram && has_code() {
@@ -134,7 +173,7 @@ impl<'a> Reader<'_, 'a> {
         let is_live = code.is_none_or(|code| !code.is_empty());
         let ranges = match kind {
             Kind::Scope | Kind::Member if is_live => self.ranges(die)?,
-            _ => Vec::new(),
+            _ => Ranges::new(),
         };
         let location = match kind {
             Kind::Member => self.location(die, code.unwrap_or_default())?,
@@ -159,8 +198,8 @@ impl<'a> Reader<'_, 'a> {
         Ok(Some(kind))
     }
 
-    fn ranges(&self, die: &Die<'a>) -> Result<Vec<Range<u32>>> {
-        let mut ranges = Vec::new();
+    fn ranges(&self, die: &Die<'a>) -> Result<Ranges> {
+        let mut ranges = Ranges::new();
         let address = |name| die.attr_value(name).map_or(Ok(None), |it| self.unit.attr_address(it));
         if let Some(list) = die.attr_value(DW_AT_ranges) {
             let mut list = self.unit.attr_ranges(list)?;
@@ -177,14 +216,16 @@ impl<'a> Reader<'_, 'a> {
 
     /// Where a variable is, in a scope that has this `code`.
     fn location(&self, die: &Die<'a>, code: &[Range<u32>]) -> Result<Location<'a>> {
-        use write::AttributeValue as New;
         let Some(value) = die.attr_value(DW_AT_location) else {
-            return Ok(Location::Constant(match die.attr_value(DW_AT_const_value) {
-                Some(AttributeValue::Sdata(value)) => New::Sdata(value),
-                Some(AttributeValue::Udata(value)) => New::Udata(value),
-                Some(AttributeValue::Block(bytes)) => New::Block(bytes.to_vec()),
+            let (form, number, rest) = match die.attr_value(DW_AT_const_value) {
+                Some(AttributeValue::Sdata(it)) => (DW_FORM_sdata, Leb128::signed(it), &[][..]),
+                Some(AttributeValue::Udata(it)) => (DW_FORM_udata, Leb128::unsigned(it), &[][..]),
+                Some(AttributeValue::Block(bytes)) => {
+                    (DW_FORM_block, Leb128::unsigned(bytes.len() as u64), bytes.slice())
+                }
                 _ => return Ok(Location::None),
-            }));
+            };
+            return Ok(Location::Constant(form, [number.bytes(), rest].concat()));
         };
         let mut list = Vec::new();
         if let AttributeValue::Exprloc(bytes) = value {

@@ -3,10 +3,10 @@
 use super::{Result, Slice};
 use crate::code::{Home, Name, View};
 use crate::module::Module;
+use gimli::leb128::write::Leb128;
 use gimli::{Operation, UnitRef, constants::*};
 use phial_ir::IndexKind;
 use smallvec::SmallVec;
-use wasm_encoder::Encode;
 
 /// The kinds of `DW_OP_WASM_location`. LLVM gives a global an index of four bytes.
 const LOCAL: u8 = 0;
@@ -119,6 +119,14 @@ impl<'a> Expression<'a> {
             .any(|term| matches!(term, Term::Local(_) | Term::Operand(_) | Term::FrameBase(_)))
     }
 
+    /// The locals that it reads, in a function with this frame base.
+    pub fn locals(&self, frame_base: Option<Term<'_>>) -> impl Iterator<Item = u32> {
+        self.0.iter().filter_map(move |term| match (*term, frame_base) {
+            (Term::Local(local), _) | (Term::FrameBase(_), Some(Term::Local(local))) => Some(local),
+            _ => None,
+        })
+    }
+
     /// What a static expression becomes.
     pub fn render_static(&self, globals: &[Option<u32>]) -> Option<Rendered> {
         let view = &View { has_state: true, ..View::default() };
@@ -177,8 +185,11 @@ impl Rendered {
     fn term(&mut self, term: Term<'_>, at: Surroundings<'_>) -> Option<()> {
         match term {
             Term::Local(local) => match at.home(local)? {
-                Home::Local { index, .. } => self.with(&[DW_OP_WASM_location.0, LOCAL], index),
-                Home::Constant(bits) => self.with(&[DW_OP_constu.0], u32::try_from(bits).ok()?),
+                Home::Local { index, .. } => {
+                    self.with(&[DW_OP_WASM_location.0, LOCAL], Leb128::unsigned(index.into()))
+                }
+                Home::Constant(0x1_0000_0000..) => return None,
+                Home::Constant(bits) => self.with(&[DW_OP_constu.0], Leb128::unsigned(bits)),
             },
             Term::Global(global) => {
                 let index = at.globals.get(global as usize)?.filter(|_| at.view.has_state)?;
@@ -187,13 +198,13 @@ impl Rendered {
             }
             Term::FrameBase(offset) => {
                 if Some(&Rendered::frame_base(at.frame_base?, at)?) == at.new_frame_base {
-                    self.with(&[DW_OP_fbreg.0], offset);
+                    self.with(&[DW_OP_fbreg.0], Leb128::signed(offset));
                 } else if let Ok(offset) = u64::try_from(offset) {
                     self.term(at.frame_base?, at)?;
-                    self.with(&[DW_OP_plus_uconst.0], offset);
+                    self.with(&[DW_OP_plus_uconst.0], Leb128::unsigned(offset));
                 } else {
                     self.term(at.frame_base?, at)?;
-                    self.with(&[DW_OP_consts.0], offset);
+                    self.with(&[DW_OP_consts.0], Leb128::signed(offset));
                     self.bytes.push(DW_OP_plus.0);
                 }
             }
@@ -201,7 +212,7 @@ impl Rendered {
                 self.bytes.push(DW_OP_addr.0);
                 self.bytes.extend(address.to_le_bytes().into_iter().take(size.into()));
             }
-            Term::Constant(constant) => self.with(&[DW_OP_constu.0], constant),
+            Term::Constant(constant) => self.with(&[DW_OP_constu.0], Leb128::unsigned(constant)),
             Term::Convert(ty) => self.conversions.push((self.bytes.len(), ty)),
             Term::Operand(_) if !at.view.has_stack => return None,
             Term::Load(_) if !at.view.has_state => return None,
@@ -216,17 +227,17 @@ impl Rendered {
         self.bytes.extend_from_slice(bytes);
     }
 
-    /// Appends an opcode and its operand. Wasm and DWARF have the same LEB128.
-    fn with(&mut self, opcode: &[u8], operand: impl Encode) {
-        let mut bytes = Vec::with_capacity(10);
-        operand.encode(&mut bytes);
+    /// Appends an opcode and its operand.
+    fn with(&mut self, opcode: &[u8], operand: Leb128) {
         self.with_bytes(opcode);
-        self.with_bytes(&bytes);
+        self.with_bytes(operand.bytes());
     }
 }
 
 impl Surroundings<'_> {
-    fn home(&self, local: u32) -> Option<Home> {
+    /// Where one of the function's locals is now.
+    #[inline]
+    pub fn home(&self, local: u32) -> Option<Home> {
         let (name, bindings) = (Name { depth: self.depth, local }, self.view.bindings());
         Some(bindings[bindings.binary_search_by_key(&name, |binding| binding.name).ok()?].home)
     }

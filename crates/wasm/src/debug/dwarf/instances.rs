@@ -3,12 +3,13 @@
 
 use super::entries::{Kind, Location, Tree};
 use super::expression::{Rendered, Surroundings};
-use super::lines::{Position, Row};
+use super::lines::Position;
 use super::variables::{Locations, Visit, locate};
-use super::{Dwarf, Written, arity, extend};
+use super::{Dwarf, Ranges, Written, arity, extend};
 use crate::code::View;
 use crate::module::Module;
 use phial_ir::IndexKind;
+use phial_ir::analysis::Groups;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -20,12 +21,23 @@ pub(super) struct Plan {
     pub body: Range<u32>,
     /// The unit that describes it, if any has something to say.
     pub unit: Option<usize>,
-    /// From which offset on, each row holds.
-    pub rows: Vec<(u32, Option<Row>)>,
+    pub rows: Vec<NewRow>,
     /// Parents first, from the function itself on; none if it had no subprogram and needs none.
     pub nodes: Vec<Node>,
+    /// For each node, its variables in their order, and then its scopes.
+    pub children: Groups<u32>,
+    /// The trees that have been inlined into it.
+    pub inlined: Vec<usize>,
     pub frame_base: Option<Rendered>,
     pub has_new_signature: bool,
+}
+
+/// What the line table says from one address on.
+pub(super) struct NewRow {
+    pub address: u32,
+    /// The number of the input's row, if the code has a line.
+    pub row: Option<u32>,
+    pub is_past_prologue: bool,
 }
 
 /// An entry for the output.
@@ -40,7 +52,7 @@ pub(super) struct Node {
     /// For the outermost node of such a call, where that was.
     pub call: Option<Position>,
     /// For a scope, its code; for a label, the first instruction of it.
-    pub ranges: Vec<Range<u32>>,
+    pub ranges: Ranges,
     pub location: Place,
 }
 
@@ -70,12 +82,16 @@ struct Planner<'d, 'a, 'm> {
     calls: FxHashMap<(usize, u32), usize>,
 }
 
+/// Plans a function of a code section that has its contents at `base`.
 pub(super) fn plan(
     dwarf: &Dwarf<'_>,
     module: &Module<'_>,
     globals: &[Option<u32>],
     function: &Written<'_>,
+    base: u32,
 ) -> Plan {
+    let addresses = |offsets: &Range<u32>| offsets.start - base..offsets.end - base;
+    let body = addresses(&function.body);
     let inlinings = module.inlinings.as_ref().expect("the bodies have marks");
     let position = function.func - module.imported[IndexKind::Func] as usize;
     let own = dwarf.bodies.get(position);
@@ -83,37 +99,43 @@ pub(super) fn plan(
         Planner { dwarf, nodes: Vec::new(), instances: Vec::new(), calls: FxHashMap::default() };
     if own.is_some() {
         planner.instantiate(position, 0, 0, None);
-        planner.nodes[0].ranges.push(function.body.clone());
+        planner.nodes[0].ranges.push(body.clone());
     }
-    let mut rows = vec![(function.body.start, None::<Row>)];
+    let mut rows = vec![NewRow { address: body.start, row: None, is_past_prologue: false }];
     for (bytes, mark) in &function.spans {
-        let trail = inlinings.trail(mark.origin);
-        let row = trail.last().and_then(|&offset| dwarf.row(offset)).copied();
-        // The prologue is the function's own, whatever has been inlined after it.
-        let outer = trail.first().filter(|_| trail.len() > 1).and_then(|&call| dwarf.row(call));
-        let row =
-            row.map(|row| Row { is_past_prologue: outer.unwrap_or(&row).is_past_prologue, ..row });
-        rows.pop_if(|last| last.0 == bytes.start);
-        let address = |row: Option<Row>| row.map(|row| row.address);
-        if rows.last().is_none_or(|last| address(last.1) != address(row)) {
-            rows.push((bytes.start, row));
+        let (bytes, trail) = (addresses(bytes), inlinings.trail(mark.origin));
+        let row = trail.last().and_then(|&offset| dwarf.row_number(offset));
+        rows.pop_if(|last| last.address == bytes.start);
+        if rows.last().is_none_or(|last| last.row != row) {
+            // The prologue is the function's own, whatever has been inlined after it.
+            let outer = trail.first().and_then(|&call| dwarf.row_number(call)).or(row);
+            let is_past_prologue = outer.is_some_and(|it| dwarf.rows[it as usize].is_past_prologue);
+            rows.push(NewRow { address: bytes.start, row, is_past_prologue });
         }
         if own.is_some()
             && trail.first().is_some_and(|it| dwarf.layout.bodies[position].contains(it))
         {
-            planner.visit(&trail, bytes, &mark.view);
+            planner.visit(&trail, &bytes, &mark.view);
         }
     }
+    let inlined = planner.instances.iter().skip(1).filter_map(|it| it.tree).collect();
+    let first_member = planner.nodes.len();
     let frame_base = planner.add_members(globals);
+    let order = (first_member..planner.nodes.len()).chain(1..first_member);
+    let edges: Vec<_> = order.map(|i| (planner.nodes[i].parent as u32, i as u32)).collect();
     if let [Node { source: None, .. }] = planner.nodes[..] {
         planner.nodes.clear();
     }
-    let by_lines = || rows.iter().find_map(|row| Some(row.1?.position.file.unit as usize));
+    let by_lines = || {
+        rows.iter().find_map(|it| Some(dwarf.rows[it.row? as usize].position.file.unit as usize))
+    };
     Plan {
-        body: function.body.clone(),
+        body,
         unit: dwarf.tree(position).map(|tree| tree.unit).or_else(by_lines),
         rows,
+        children: Groups::new(planner.nodes.len(), &edges),
         nodes: planner.nodes,
+        inlined,
         frame_base,
         has_new_signature: own.is_some_and(|own| own.1 != arity(module, function.func)),
     }
@@ -121,7 +143,7 @@ pub(super) fn plan(
 
 impl<'m> Planner<'_, '_, 'm> {
     fn add(&mut self, source: Option<(usize, u32)>, parent: usize, depth: u32) -> usize {
-        let (is_inlined, call, ranges, location) = (depth > 0, None, Vec::new(), Place::Nowhere);
+        let (is_inlined, call, ranges, location) = (depth > 0, None, Ranges::new(), Place::Nowhere);
         self.nodes.push(Node { source, body: None, parent, is_inlined, call, ranges, location });
         self.nodes.len() - 1
     }
@@ -215,7 +237,7 @@ impl<'m> Planner<'_, '_, 'm> {
                     Location::Static(it) => {
                         it.render_static(globals).map_or(Place::Nowhere, Place::Fixed)
                     }
-                    Location::None | Location::Constant(_) => Place::Nowhere,
+                    Location::None | Location::Constant(..) => Place::Nowhere,
                 };
                 // A label stays if something of its first line does.
                 if let Some(label) = entry.ranges.first() {

@@ -110,31 +110,37 @@ pub(super) fn read<'a>(
 }
 
 impl Dwarf<'_> {
-    /// The row that gives a line to an offset in the input.
-    pub(super) fn row(&self, offset: u32) -> Option<&Row> {
-        let row = self.rows[..self.rows.partition_point(|row| row.address <= offset)].last()?;
-        (!row.is_end && row.position.line != 0).then_some(row)
+    /// The number of the row that gives a line to an offset in the input.
+    #[inline]
+    pub(super) fn row_number(&self, offset: u32) -> Option<u32> {
+        let (number, row) = self.steps.find(offset).map(|it| (it as u32, &self.rows[it]))?;
+        (!row.is_end && row.position.line != 0).then_some(number)
     }
 
-    /// Tells the place of an offset in the input, given a `number` for the path of each file.
-    pub(in crate::debug) fn places(
-        &self,
-        mut number: impl FnMut(&str) -> u32,
-    ) -> impl Fn(u32) -> Option<Place> + Sync {
+    /// That row.
+    pub(super) fn row(&self, offset: u32) -> Option<&Row> {
+        Some(&self.rows[self.row_number(offset)? as usize])
+    }
+
+    /// Gives the paths of the files that have rows, and what tells the place of an offset in the input.
+    pub(in crate::debug) fn places(&self) -> (Vec<String>, impl Fn(u32) -> Option<Place> + Sync) {
         let mut numbers: Vec<Vec<Option<u32>>> =
-            self.files.iter().map(|files| vec![None; files.len()]).collect();
+            self.units.iter().map(|unit| vec![None; unit.files.len()]).collect();
+        let mut paths = Vec::new();
         for row in self.rows.iter().filter(|row| !row.is_end) {
             let (unit, index) = (row.position.file.unit as usize, row.position.file.index as usize);
-            if let (Some(file), None) = (&self.files[unit][index], numbers[unit][index]) {
+            if let (Some(file), None) = (&self.units[unit].files[index], numbers[unit][index]) {
                 let path = String::from_utf8_lossy(&join(&file.directory, file.name)).into_owned();
                 let parts: Vec<&str> = path.split('/').filter(|&part| part != ".").collect();
-                numbers[unit][index] = Some(number(&parts.join("/")));
+                numbers[unit][index] = Some(paths.len() as u32);
+                paths.push(parts.join("/"));
             }
         }
-        move |offset| {
+        let place = move |offset| {
             let Position { file, line, column } = self.row(offset)?.position;
             let file = numbers[file.unit as usize][file.index as usize]?;
             Some((file, line - 1, column.saturating_sub(1), None))
-        }
+        };
+        (paths, place)
     }
 }

@@ -2,14 +2,14 @@
 
 use super::Dwarf;
 use super::entries::Location;
-use super::expression::{Expression, Rendered, Surroundings, Term};
+use super::expression::{Expression, Rendered, Surroundings};
 use crate::code::{Binding, Home, Mark, Name, View};
 use crate::debug::contents::MAX_CELLS;
+use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// A piece of the output that came from one offset of a function.
-#[derive(Clone)]
 pub(super) struct Visit<'m> {
     pub offset: u32,
     pub bytes: Range<u32>,
@@ -28,14 +28,8 @@ impl Dwarf<'_> {
         for entry in &tree.entries {
             let Location::List(list) = &entry.location else { continue };
             for (range, expression) in list {
-                for &term in &expression.0 {
-                    let read =
-                        if let Term::FrameBase(_) = term { tree.frame_base } else { Some(term) };
-                    if let Some(Term::Local(local)) = read
-                        && local < locals
-                    {
-                        changes.extend([(range.start, local, 1), (range.end, local, -1)]);
-                    }
+                for local in expression.locals(tree.frame_base).filter(|&local| local < locals) {
+                    changes.extend([(range.start, local, 1), (range.end, local, -1)]);
                 }
             }
         }
@@ -71,30 +65,47 @@ pub(super) fn locate(
     around: Surroundings<'_>,
     budget: &mut usize,
 ) -> Locations {
-    let (mut found, mut results) = (Vec::new(), Vec::<Rendered>::new());
+    let (mut found, mut results) = (Vec::<(u32, u32, usize)>::new(), Vec::<Rendered>::new());
     for (range, expression) in list {
         let before = |offset| visits.partition_point(|visit| visit.offset < offset);
         let inside = &visits[before(range.start)..before(range.end)];
         let Some(left) = budget.checked_sub(inside.len()) else { return Vec::new() };
         *budget = left;
+        let mut homes: SmallVec<[_; 2]> =
+            expression.locals(around.frame_base).map(|local| (local, None)).collect();
+        let (mut flags, mut holds) = (None, false);
         for run in inside.chunk_by(|a, b| a.view.is_same(b.view)) {
-            let Some(result) = expression.render(Surroundings { view: run[0].view, ..around })
-            else {
-                continue;
-            };
-            if results.last() != Some(&result) {
-                results.push(result);
+            // From one view to the next, it is mostly other variables that have moved.
+            let (at, view) = (Surroundings { view: run[0].view, ..around }, run[0].view);
+            let now = Some((view.has_state, view.has_stack));
+            let mut is_new = std::mem::replace(&mut flags, now) != now;
+            for (local, home) in &mut homes {
+                is_new |= std::mem::replace(home, at.home(*local)) != *home;
             }
-            found.extend(
-                run.iter().map(|visit| (visit.bytes.start, visit.bytes.end, results.len() - 1)),
-            );
+            if is_new {
+                let result = expression.render(at);
+                holds = result.is_some();
+                results.extend(result.filter(|result| results.last() != Some(result)));
+            }
+            for Visit { bytes, .. } in run.iter().filter(|_| holds) {
+                match found.last_mut() {
+                    Some((_, end, result))
+                        if (*end, *result + 1) == (bytes.start, results.len()) =>
+                    {
+                        *end = bytes.end
+                    }
+                    _ => found.push((bytes.start, bytes.end, results.len() - 1)),
+                }
+            }
         }
     }
     found.sort_unstable();
     let mut locations = Locations::new();
     for (start, end, result) in found {
+        // Where the input's entries overlap, the earlier one holds.
+        let start = locations.last().map_or(start, |(last, _)| last.end.max(start));
         match locations.last_mut() {
-            Some((last, _)) if last.end > start => {}
+            _ if start >= end => {}
             Some((last, same)) if last.end == start && *same == results[result] => last.end = end,
             _ => locations.push((start..end, results[result].clone())),
         }
