@@ -1,5 +1,6 @@
 //! Where the bytes of a binary lie, and which of its definitions need which.
 
+use crate::debug::Layout;
 use crate::module::{ByKind, Module};
 use crate::symbols::{export_names, printable, symbols, title};
 use crate::{Error, component, text};
@@ -58,19 +59,18 @@ impl Anatomy {
     /// Validates a module or a component, given as binary or as text, and takes it apart.
     pub fn read(input: &[u8]) -> Result<Anatomy, Error> {
         text::with_binary(input, |binary| {
-            let (mut nodes, mut count) = (vec![Node::named("the host".into())], 0);
-            let mut add = |core: &[u8]| {
+            let mut nodes = vec![Node::named("the host".into())];
+            let cores = match Parser::is_component(binary) {
+                true => component::modules(binary)?,
+                false => vec![binary],
+            };
+            for (number, core) in cores.into_iter().enumerate() {
                 let start = core.as_ptr().addr() - binary.as_ptr().addr();
                 let module = Module::read(core)?;
-                let bodies = bodies(core)?.into_iter().map(|it| start + it.start..start + it.end);
-                add_module(&mut nodes, &module, count, bodies.collect());
-                count += 1;
-                Ok(Vec::new())
-            };
-            match Parser::is_component(binary) {
-                true => component::map_modules(binary, |_| true, add)?,
-                false => add(binary)?,
-            };
+                let bodies =
+                    Layout::of(core).entries().map(|it| start + it.start..start + it.end).collect();
+                add_module(&mut nodes, &module, number, bodies);
+            }
             Ok(Anatomy { binary: binary.into(), sections: sections(binary)?, nodes })
         })
     }
@@ -115,24 +115,6 @@ fn sections(binary: &[u8]) -> Result<Vec<(String, Range<usize>)>, Error> {
         start = end as usize;
     }
     Ok(sections)
-}
-
-/// Each body of a core module, with the length before it.
-pub(crate) fn bodies(binary: &[u8]) -> Result<Vec<Range<usize>>, Error> {
-    let (mut bodies, mut start) = (Vec::new(), 0);
-    for payload in Parser::new(0).parse_all(binary) {
-        match payload? {
-            Payload::CodeSectionStart { unchecked_range: range, size, .. } => {
-                start = range.end as usize - size as usize;
-            }
-            Payload::CodeSectionEntry(body) => {
-                let end = body.range().end as usize;
-                bodies.push(std::mem::replace(&mut start, end)..end);
-            }
-            _ => {}
-        }
-    }
-    Ok(bodies)
 }
 
 fn add_module(nodes: &mut Vec<Node>, module: &Module, number: usize, bodies: Vec<Range<usize>>) {

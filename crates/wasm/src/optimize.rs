@@ -7,6 +7,7 @@ use crate::parallel::discard;
 use crate::pipeline::Stage;
 use crate::prepare::{matcher, prepare};
 use crate::{Error, Options, Report, asyncify, component, lowerings, text};
+use rayon::prelude::*;
 use wasmparser::Parser;
 
 /// [`Options::converge`] stops after this many rounds.
@@ -35,16 +36,16 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     let work = || {
         text::with_binary(input, |binary| {
             let mut out = Optimized { input_size: binary.len(), ..Optimized::default() };
-            let mut debug = Keeper::new(binary, options)?;
+            let debug = Keeper::new(binary, options)?;
             out.bytes = match Parser::is_component(binary) {
                 true if options.asyncify.is_some() => {
                     return Err(asyncify::refusal("it takes a core module, not a component"));
                 }
-                true => optimize_component(binary, options, &mut debug, &mut out)?,
-                false => match optimize_module(binary, options, false, &mut debug, &mut out) {
+                true => optimize_component(binary, options, &debug, &mut out)?,
+                false => match optimize_module(binary, options, false, &debug, &mut out) {
                     // The passes may have moved a use of a reference past a call that unwinds.
                     Err(Error::Unsupported(_)) if options.asyncify.is_some() => {
-                        optimize_module(binary, options, true, &mut debug, &mut out)?
+                        optimize_module(binary, options, true, &debug, &mut out)?
                     }
                     result => result?,
                 },
@@ -69,21 +70,33 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     }
 }
 
-/// Optimizes each core module of a component, whose own custom sections are treated like theirs.
+/// Optimizes the core modules of a component, all at once. Its own custom sections are treated like
+/// theirs.
 fn optimize_component(
     binary: &[u8],
     options: &Options,
-    debug: &mut Keeper<'_>,
+    debug: &Keeper<'_>,
     out: &mut Optimized,
 ) -> Result<Vec<u8>, Error> {
-    let (is_stripped, mut warnings) = (matcher(&options.strip_sections), Vec::new());
-    let bytes = component::map_modules(
-        binary,
-        |name| !is_stripped(name) && keeps_section(name, options, &mut |it| warnings.push(it)),
-        |module| optimize_module(module, options, false, debug, out),
-    )?;
-    warnings.into_iter().for_each(|warning| add_once(&mut out.warnings, warning));
-    Ok(bytes)
+    let optimize = |module: &[u8]| {
+        let mut own = Optimized::default();
+        own.bytes = optimize_module(module, options, false, debug, &mut own)?;
+        Ok(own)
+    };
+    let results: Vec<Result<Optimized, Error>> =
+        component::modules(binary)?.into_par_iter().with_max_len(1).map(optimize).collect();
+    let mut modules = Vec::new();
+    for result in results {
+        let Optimized { bytes, warnings, report, .. } = result?;
+        warnings.into_iter().for_each(|warning| add_once(&mut out.warnings, warning));
+        out.report.add(report);
+        modules.push(bytes);
+    }
+    let is_stripped = matcher(&options.strip_sections);
+    let mut warn = |warning| add_once(&mut out.warnings, warning);
+    component::rebuild(binary, modules, |name| {
+        !is_stripped(name) && keeps_section(name, options, &mut warn)
+    })
 }
 
 fn add_once(warnings: &mut Vec<String>, warning: String) {
@@ -97,7 +110,7 @@ fn optimize_module(
     binary: &[u8],
     options: &Options,
     asyncify_first: bool,
-    debug: &mut Keeper<'_>,
+    debug: &Keeper<'_>,
     out: &mut Optimized,
 ) -> Result<Vec<u8>, Error> {
     let mut report = Report::default();

@@ -1,8 +1,8 @@
 //! One function in the text format, with the origin of each line.
 
 use crate::Error;
-use crate::anatomy::bodies;
 use crate::code::{Code, Decoder, Encoder, Instr};
+use crate::debug::Layout;
 use crate::module::{Body, ByKind, DebugNames, Module};
 use phial_ir::IndexKind;
 use rustc_hash::FxHashMap;
@@ -29,8 +29,8 @@ pub struct Line {
 
 pub(super) fn disassemble(module: &Module<'_>, func: usize) -> Result<Disassembly, Error> {
     let binary = alone(module, func).write(&mut |_| {}).map_err(Error::internal)?;
-    let entry = bodies(&binary)?.swap_remove(func - module.imported[IndexKind::Func] as usize);
-    let start = entry.start + binary[entry.start..].iter().take_while(|&&b| b >= 0x80).count() + 1;
+    let body = &Layout::of(&binary).bodies[func - module.imported[IndexKind::Func] as usize];
+    let (start, end) = (body.start as usize, body.end as usize);
 
     // Writing has changed the length of some indices, and nothing else.
     let code = &module.body(func).code;
@@ -46,7 +46,7 @@ pub(super) fn disassemble(module: &Module<'_>, func: usize) -> Result<Disassembl
     let (printer, mut storage) = (wasmprinter::Config::new(), String::new());
     let all = printer.offsets_and_lines(&binary, &mut storage).map_err(Error::internal)?;
     let line = |(offset, text): (Option<u64>, &str)| {
-        let offset = Some(offset? as usize).filter(|offset| (start..entry.end).contains(offset))?;
+        let offset = Some(offset? as usize).filter(|offset| (start..end).contains(offset))?;
         let text = text.strip_prefix("  ").unwrap_or(text).trim_end().into();
         Some(Line { text, origin: origins.get(&offset).copied().unwrap_or(0) })
     };
