@@ -1,16 +1,26 @@
 //! The text format: reading it with errors that point at a line, and printing it.
 
+mod pieces;
+
 use crate::Error;
 use crate::limits::MAX_INPUT_SIZE;
 use wasmparser::{Parser, Payload};
+use wasmprinter::PrintFmtWrite;
 use wast::core::{FuncKind, ModuleField, ModuleKind};
 use wast::parser::{self, ParseBuffer};
 use wast::token::Span;
 use wast::{Wat, lexer::Lexer};
 
+/// About the most text that a byte of real code is printed as.
+const TEXT_PER_BYTE: usize = 24;
+
 /// Prints a binary module or component as text.
 pub fn to_text(binary: &[u8]) -> Result<String, Error> {
-    wasmprinter::print_bytes(binary).map_err(Error::internal)
+    // Growing would copy the text and touch twice its pages. If there is no such room, it still can.
+    let mut text = String::new();
+    _ = text.try_reserve(binary.len().saturating_mul(TEXT_PER_BYTE));
+    let printed = wasmprinter::Config::new().print(binary, &mut PrintFmtWrite(&mut text));
+    printed.map(|()| text).map_err(Error::internal)
 }
 
 /// Calls `work` with the binary form of `input`. If that is text, a fault that `work` finds in the
@@ -40,18 +50,24 @@ pub(crate) fn with_binary<T>(
         Error::Text { line: before.matches('\n').count() + 1, column, message }
     };
     let syntax = |error: wast::Error| at(error.span(), error.message());
-    let mut lexer = Lexer::new(text);
-    lexer.allow_confusing_unicode(true);
-    let mut buffer = ParseBuffer::new_with_lexer(lexer).map_err(syntax)?;
+    let whole = || parser::parse::<Wat<'_>>(&buffer(text)?)?.encode();
+    let binary = pieces::assemble(text).map_or_else(whole, Ok).map_err(syntax)?;
+    let (offset, message) = match work(&binary) {
+        Err(Error::Invalid { offset, message }) => (offset, message),
+        result => return result,
+    };
+    // Only now is the tree worth keeping, with the place of each instruction.
+    let mut buffer = buffer(text).map_err(syntax)?;
     buffer.track_instr_spans(true);
     let mut wat: Wat = parser::parse(&buffer).map_err(syntax)?;
-    let binary = wat.encode().map_err(syntax)?;
-    work(&binary).map_err(|error| match error {
-        Error::Invalid { offset, message } => {
-            at(source_of(&wat, &binary, offset).unwrap_or(wat.span()), message)
-        }
-        other => other,
-    })
+    wat.encode().map_err(syntax)?;
+    Err(at(source_of(&wat, &binary, offset).unwrap_or(wat.span()), message))
+}
+
+fn buffer(text: &str) -> Result<ParseBuffer<'_>, wast::Error> {
+    let mut lexer = Lexer::new(text);
+    lexer.allow_confusing_unicode(true);
+    ParseBuffer::new_with_lexer(lexer)
 }
 
 /// The text that the byte at `offset` of the binary came from.
