@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 /// As many symbolic links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -43,24 +43,70 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     })
 }
 
-/// Gives each path its new content. No file is replaced until all else has been written, so files
-/// that belong together stay in step.
+/// Gives each path its new content. No file is replaced until all else has been written, and none
+/// stays replaced if another cannot be, so files that belong together stay in step.
 ///
 /// A file is replaced in one step and keeps its permissions; a symbolic link stays, and its target
 /// is replaced. A device or a pipe is written directly, and `-` is standard output.
 pub fn write<'a>(files: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> Result<(), Error> {
     let draft = |(path, bytes)| Ok((stage(path, bytes).map_err(unwritable(path))?, path, bytes));
-    let mut drafts = files.into_iter().map(draft).collect::<Result<Vec<_>, Error>>()?;
-    // A device may yet be full, and a pipe closed.
-    drafts.sort_by_key(|draft| matches!(draft.0, Staged::Beside(..)));
-    drafts.into_iter().try_for_each(|(staged, path, bytes)| {
-        let result = match staged {
-            Staged::StandardOutput => send(io::stdout().lock(), bytes),
-            Staged::Device(file) => send(file, bytes),
-            Staged::Beside(draft, target) => draft.persist(target).map_err(|error| error.error),
+    let drafts = files.into_iter().map(draft).collect::<Result<Vec<_>, Error>>()?;
+    let mut renames = Vec::new();
+    // These go first, as a device may yet be full, and a pipe closed.
+    for (staged, path, bytes) in drafts {
+        match staged {
+            Staged::StandardOutput => send(io::stdout().lock(), bytes).map_err(unwritable(path))?,
+            Staged::Device(file) => send(file, bytes).map_err(unwritable(path))?,
+            Staged::Beside(draft, target) => renames.push((draft, target, path)),
+        }
+    }
+    rename_all(renames)
+}
+
+/// Puts each draft in the place of its target, which the user calls by the path beside it. If one
+/// fails, the earlier targets get back what they held.
+fn rename_all(renames: Vec<(TempPath, PathBuf, &Path)>) -> Result<(), Error> {
+    let (mut replaced, count) = (Vec::<(PathBuf, Option<TempPath>)>::new(), renames.len());
+    for (draft, target, path) in renames {
+        let rename = || {
+            let is_needed = replaced.len() + 1 < count && target.exists();
+            let old = is_needed.then(|| keep_aside(&target)).transpose()?;
+            draft.persist(&target).map(|()| old).map_err(|error| error.error)
         };
-        result.map_err(unwritable(path))
-    })
+        match rename() {
+            Ok(old) => replaced.push((target, old)),
+            Err(cause) => {
+                // The first fault is the one to report, whatever becomes of these.
+                for (target, old) in replaced.into_iter().rev() {
+                    match old {
+                        Some(old) => _ = old.persist(target),
+                        None => _ = fs::remove_file(target),
+                    }
+                }
+                return Err(unwritable(path)(cause));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Gives a file a second, temporary name; or a copy, where the file system has no hard links.
+fn keep_aside(file: &Path) -> io::Result<TempPath> {
+    let link = |name: &Path| match fs::hard_link(file, name) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            fs::copy(file, name).map(drop)
+        }
+        linked => linked,
+    };
+    Ok(beside(file, link)?.into_temp_path())
+}
+
+/// Has `make` create a temporary file in the folder of `file`.
+fn beside<T>(
+    file: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<NamedTempFile<T>> {
+    tempfile::Builder::new().prefix(".phial").make_in(folder_of(file), make)
 }
 
 /// Whether writing to `output` would replace the file at `other`, which need not exist yet.
@@ -104,10 +150,7 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Staged> {
     };
     let target = follow_links(path);
     // Created like any new file, so that it gets the usual permissions.
-    let (mut file, draft) = tempfile::Builder::new()
-        .prefix(".phial")
-        .make_in(folder_of(&target), |path| File::create_new(path))?
-        .into_parts();
+    let (mut file, draft) = beside(&target, |path| File::create_new(path))?.into_parts();
     if let Some(old) = &old {
         #[cfg(unix)]
         {
@@ -132,4 +175,19 @@ fn follow_links(path: &Path) -> PathBuf {
         .take(MAX_LINKS + 1)
         .last()
         .unwrap_or_default()
+}
+
+#[test]
+fn a_rename_that_fails_undoes_the_earlier_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let [old, new, blocked] = ["old", "new", "blocked"].map(|name| folder.path().join(name));
+    fs::write(&old, "before").unwrap();
+    let renames = [&old, &new, &blocked].map(|path| match stage(path, b"after").unwrap() {
+        Staged::Beside(draft, target) => (draft, target, path.as_path()),
+        _ => panic!("{path:?} is no device"),
+    });
+    fs::create_dir(&blocked).unwrap();
+    assert!(rename_all(renames.into()).unwrap_err().name.ends_with("blocked"));
+    assert_eq!(fs::read(&old).unwrap(), b"before");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2, "only `old` and `blocked` are left");
 }
