@@ -5,8 +5,10 @@
 //! 2. Once inlining is done and the locals are coloured from SSA, [`reach`] finds the calls that may
 //!    unwind. [`flow`] and [`operands`] make each the target of a branch, [`frame`] finds the locals
 //!    that are live there, and [`instrument`] writes the result, which uses the [`helpers`].
+//!    The other functions may get [`asserts`].
 //! 3. The remaining passes see ordinary code, and outline it with the rest.
 
+mod asserts;
 mod flow;
 mod frame;
 mod helpers;
@@ -16,13 +18,14 @@ mod operands;
 mod reach;
 mod runtime;
 mod settings;
+mod shapes;
 
 pub use settings::{Asyncify, BadAsyncifyArgument};
 
 use crate::code::{BlockType, Role};
-use crate::lowerings::rewrite;
 use crate::module::Module;
 use crate::pipeline::Stage;
+use crate::rewrite::rewrite;
 use crate::{Error, Features, Report};
 use helpers::Helpers;
 use lists::Listed;
@@ -39,7 +42,7 @@ pub(crate) struct Job<'a> {
     settings: &'a Asyncify,
     listed: Vec<Listed>,
     runtime: Runtime,
-    pub is_instrumented: bool,
+    is_instrumented: bool,
 }
 
 /// What instrumenting any function needs.
@@ -92,7 +95,7 @@ impl<'a> Job<'a> {
                 return Some(instrument::instrument(&cx, func));
             }
             let is_steady = !cx.reach.is_instrumented(func) && !cx.reach.is_runtime(func);
-            (self.settings.asserts && is_steady).then(|| instrument::assert_steady(&cx, func))?
+            (self.settings.asserts && is_steady).then(|| asserts::assert_steady(&cx, func))?
         })?;
         module.set_code(bodies);
         helpers.remove_unused(module);

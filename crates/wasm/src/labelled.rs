@@ -6,7 +6,7 @@ mod arms;
 pub(crate) use arms::{lift_catch_arms, to_try_tables};
 
 use crate::code::{BlockType, Catch, Code, Decoder, Encoder, Instr, Mark, Origin, View};
-use crate::limits::{MAX_BODY_SIZE, MAX_LOCALS};
+use crate::limits::MAX_LOCALS;
 use crate::module::Module;
 use phial_ir::{Inst, Op, Type};
 use rustc_hash::FxHashMap;
@@ -225,7 +225,7 @@ impl Labelled {
         self.push_for(label, Instr::TryTable(ty, &[]));
     }
 
-    /// The code, or what takes it past the limits of engines.
+    /// The code, unless it has more locals than engines take.
     pub fn encode(&self) -> Result<Code, String> {
         let mut out = Encoder::with_capacity(self.lines.len() * 2);
         let groups = self.locals[self.params..].chunk_by(|a, b| a == b);
@@ -270,14 +270,6 @@ impl Labelled {
         if self.locals.len() > MAX_LOCALS {
             return Err(format!("it would have more than {MAX_LOCALS} locals"));
         }
-        within_size(out.finish())
-    }
-}
-
-/// The code, unless engines would turn it down for its size.
-pub(crate) fn within_size(code: Code) -> Result<Code, String> {
-    match code.bytes.len() {
-        ..=MAX_BODY_SIZE => Ok(code),
-        _ => Err(format!("it would be longer than {MAX_BODY_SIZE} bytes")),
+        Ok(out.finish())
     }
 }

@@ -33,6 +33,7 @@ mod pipeline;
 mod prepare;
 mod progress;
 mod report;
+mod rewrite;
 mod snippet;
 mod symbols;
 mod text;

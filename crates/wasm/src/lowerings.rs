@@ -9,11 +9,12 @@ mod saturation;
 use crate::Error;
 use crate::code::{Code, Decoder, Instr};
 use crate::features::Features;
-use crate::labelled::{Labelled, to_try_tables, within_size};
-use crate::module::{Module, function_names};
+use crate::labelled::{Labelled, to_try_tables};
+use crate::module::Module;
+use crate::rewrite::{refusal, rewrite};
 use phial_ir::{IndexKind, Inst, Op, Type};
 use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 /// The features to take out of a module. Results and traps stay the same on all inputs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,9 +131,7 @@ fn substitute(
     let mut replacements = BTreeMap::new();
     for (&func, starts) in &found {
         for &(_, inst) in starts {
-            if let std::collections::btree_map::Entry::Vacant(entry) =
-                replacements.entry((inst.op, inst.imm))
-            {
+            if let Entry::Vacant(entry) = replacements.entry((inst.op, inst.imm)) {
                 let made = replacement(module, inst);
                 entry.insert(made.map_err(|cause| refusal(module, flag, func, &cause))?);
             }
@@ -147,34 +146,8 @@ fn substitute(
             let out = splice.replace(start..start + rest.position());
             replacements[&(inst.op, inst.imm)].iter().for_each(|inst| out.op(inst));
         }
-        splice.finish().map(within_size)
+        splice.finish().map(Ok)
     })?;
     module.set_code(bodies);
     Ok(())
-}
-
-/// Offers each function to `job`, in parallel, and collects the code that it gives. The first function
-/// that it turns down is named in the error.
-pub(crate) fn rewrite(
-    module: &Module<'_>,
-    flag: &str,
-    job: impl Fn(usize) -> Option<Result<Code, String>> + Sync,
-) -> Result<Vec<(usize, Code)>, Error> {
-    let funcs: Vec<usize> = module.defined(IndexKind::Func).collect();
-    let results: Vec<_> =
-        funcs.into_par_iter().filter_map(|func| Some((func, job(func)?))).collect();
-    let checked = |(func, code): (usize, Result<Code, String>)| {
-        let mut code = code.map_err(|cause| refusal(module, flag, func, &cause))?;
-        code.frame_like(&module.body(func).code);
-        Ok((func, code))
-    };
-    results.into_iter().map(checked).collect()
-}
-
-/// The error for a function that `flag` cannot be applied to.
-fn refusal(module: &Module<'_>, flag: &str, func: usize, cause: &str) -> Error {
-    let names = function_names(module).unwrap_or_default();
-    let name = names.iter().find(|name| name.0 as usize == func);
-    let name = name.map_or(String::new(), |name| format!(" ({:?})", name.1));
-    Error::Unsupported(format!("{flag} cannot be applied to function {func}{name}: {cause}"))
 }

@@ -11,12 +11,13 @@
 //! ```
 
 use super::Context;
-use super::flow::{Flow, Region, Target, reshape, shapes};
+use super::flow::{Flow, Region, Target, reshape};
 use super::frame::Frame;
 use super::helpers::{NARROW_MASK, Pair};
+use super::shapes::shapes;
 use crate::code::{BlockType, Code, Instr, Origin};
 use crate::labelled::{FUNCTION, Label, Labelled, Line, lift_catch_arms};
-use phial_ir::{Effects, Inst, Op, Type};
+use phial_ir::{Inst, Op, Type};
 
 /// About the bytes of a comparison and its branch, where an entry of a `br_table` takes one.
 const TEST_BYTES: u32 = 8;
@@ -239,40 +240,4 @@ impl Writer<'_> {
         labels.push(last.label);
         self.body.br_table(labels);
     }
-}
-
-/// Makes a function that is assumed not to unwind trap if a call changes the state. A callee that is
-/// checked in the same way needs no test.
-pub(super) fn assert_steady(cx: &Context<'_>, func: usize) -> Option<Result<Code, String>> {
-    let is_checked = |callee: usize| {
-        cx.module.funcs[callee].body.is_some()
-            && !cx.reach.is_instrumented(callee)
-            && !cx.reach.is_runtime(callee)
-    };
-    let needs_test = |line: &Line| match line.instr {
-        Instr::Op(inst) if inst.op == Op::Call => !is_checked(inst.index() as usize),
-        Instr::Op(inst) => inst.effects.contains(Effects::CALL) && !line.leaves(),
-        _ => false,
-    };
-    let mut body = Labelled::new(cx.module, func);
-    if !body.lines.iter().any(needs_test) {
-        return None;
-    }
-    let (lines, on_entry) = (body.take_lines(), body.local(Type::I32));
-    body.origin = lines[0].origin;
-    body.op(Op::GlobalGet, cx.state);
-    body.push(Instr::LocalSet(on_entry));
-    for line in lines {
-        body.lines.push(line);
-        if needs_test(&line) {
-            body.origin = line.origin;
-            body.op(Op::GlobalGet, cx.state);
-            body.push(Instr::LocalGet(on_entry));
-            body.op(Op::I32Ne, 0);
-            let changed = body.open(Instr::If(BlockType::Empty));
-            body.op(Op::Unreachable, 0);
-            body.end(changed);
-        }
-    }
-    Some(body.encode())
 }
