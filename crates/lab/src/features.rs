@@ -4,7 +4,8 @@
 use anyhow::Result;
 use wasmparser::{Validator, WasmFeatures};
 
-const STANDARD: WasmFeatures =
+/// All that a module may use.
+pub const STANDARD: WasmFeatures =
     WasmFeatures::WASM3.union(WasmFeatures::LEGACY_EXCEPTIONS).union(WasmFeatures::WIDE_ARITHMETIC);
 
 /// Given for every module, as they were for the sizes in a `peers.tsv`.
@@ -33,6 +34,12 @@ const ON_DEMAND: [(&str, WasmFeatures); 8] = [
 /// Checks that `module` is valid.
 pub fn validate(module: &[u8]) -> Result<()> {
     validate_without(WasmFeatures::empty(), module)
+}
+
+/// Checks that `module` is valid without some features.
+pub fn validate_without(features: WasmFeatures, module: &[u8]) -> Result<()> {
+    Validator::new_with_features(STANDARD - features).validate_all(module)?;
+    Ok(())
 }
 
 /// The `NAME` of each `--enable-NAME` that wasm-opt gets for `module`.
@@ -76,12 +83,6 @@ fn an_added_feature_is_noticed() {
     let module = |op| wat::parse_str(format!("(module (func i32.const 0 {op} drop))")).unwrap();
     assert!(check_none_added(&module("i32.extend8_s"), &module("i32.eqz")).is_ok());
     assert!(check_none_added(&module("i32.eqz"), &module("i32.extend8_s")).is_err());
-}
-
-/// Checks that `module` is valid without some features.
-pub fn validate_without(features: WasmFeatures, module: &[u8]) -> Result<()> {
-    Validator::new_with_features(STANDARD - features).validate_all(module)?;
-    Ok(())
 }
 
 #[test]

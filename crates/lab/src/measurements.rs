@@ -225,10 +225,10 @@ impl Command {
     pub fn run(self) -> Result<usize> {
         match self {
             Self::Bench { corpus, sides, sizes: true, .. } => {
-                bench::sizes(&corpus.folder, &corpus.programs()?, &sides.subject.tool()?)?;
+                bench::sizes::run(&corpus.folder, &corpus.programs()?, &sides.subject.tool()?)?;
             }
             Self::Bench { corpus, sides, scaling: true, runs, .. } => {
-                bench::scaling(&corpus.programs()?, &sides.subject.tool()?, runs.ours)?;
+                bench::scaling::run(&corpus.programs()?, &sides.subject.tool()?, runs.ours)?;
             }
             Self::Bench { corpus, sides, timed_against, runs, .. } => {
                 let (phial, peer) = (sides.subject.tool()?, sides.peer()?);

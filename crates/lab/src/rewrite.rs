@@ -1,13 +1,25 @@
-//! Small changes to whole modules.
+//! Taking whole modules apart, and making small changes to them.
 
 use anyhow::Result;
 use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::{GlobalType, ImportSection, Module, SectionId, ValType};
+use wasmparser::{Operator, Parser, Payload};
+
+/// The instructions of each body.
+pub fn operators(module: &[u8]) -> Result<Vec<Vec<Operator<'_>>>> {
+    let mut bodies = Vec::new();
+    for payload in Parser::new(0).parse_all(module) {
+        if let Payload::CodeSectionEntry(body) = payload? {
+            bodies.push(body.get_operators_reader()?.into_iter().collect::<Result<_, _>>()?);
+        }
+    }
+    Ok(bodies)
+}
 
 /// Drops names and every other custom section.
 pub fn without_custom_sections(module: &[u8]) -> Result<Vec<u8>> {
     let mut stripped = wasm_encoder::Module::new();
-    for payload in wasmparser::Parser::new(0).parse_all(module) {
+    for payload in Parser::new(0).parse_all(module) {
         if let Some((id @ 1.., range)) = payload?.as_section() {
             let data = &module[range.start as usize..range.end as usize];
             stripped.section(&wasm_encoder::RawSection { id, data });
@@ -27,7 +39,7 @@ where
     R::Error: std::fmt::Display,
 {
     let mut output = Module::new();
-    let outcome = reencoder.parse_core_module(&mut output, wasmparser::Parser::new(0), module);
+    let outcome = reencoder.parse_core_module(&mut output, Parser::new(0), module);
     outcome.map_err(|error| anyhow::anyhow!("{error}"))?;
     Ok(output.finish())
 }

@@ -7,16 +7,16 @@ pub mod counts;
 pub mod jobs;
 mod peer;
 pub mod peers;
+pub mod scaling;
 pub mod shapes;
-mod sizes;
+pub mod sizes;
 pub mod speed;
 mod table;
 mod tool;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use anyhow::Result;
 
 use crate::corpus::Program;
 use crate::features;
@@ -41,35 +41,6 @@ impl Runs {
     fn of_peer(self) -> u32 {
         self.peer_runs.unwrap_or(self.ours)
     }
-}
-
-/// Prints phial's time on one thread and on two, which must write the same bytes.
-pub fn scaling(programs: &[Program], phial: &Tool, runs: u32) -> Result<()> {
-    let mut table = Table::new("module | input KB | one thread, ms | two | faster | more CPU");
-    let mut large = Vec::new();
-    for Program { name, path } in programs {
-        let on = |threads| phial.clone().with(["--threads", threads]).measure(path, runs);
-        let ((output, one), (same, two)) = (on("1")?, on("2")?);
-        ensure!(output == same, "{name}: one thread and two give different bytes");
-        let kilobytes = path.metadata()?.len().div_ceil(1000);
-        large.extend((kilobytes > 1000).then_some(name.as_str()));
-        let [on_one, on_two] = [one, two].map(|it| Cell::number(it.wall * 1e3, 1));
-        let [faster, cpu] = [one.wall / two.wall, two.cpu / one.cpu].map(Cell::Ratio);
-        table.push(name, [Cell::text(kilobytes), on_one, on_two, faster, cpu]);
-    }
-    table.push_mean("geometric mean", |_| true);
-    table.push_mean("over 1 MB", |name| large.contains(&name));
-    println!("{table}");
-    Ok(())
-}
-
-/// Prints the sizes of phial's outputs, beside those in `folder`'s `peers.tsv` if it has one.
-pub fn sizes(folder: &Path, programs: &[Program], phial: &Tool) -> Result<()> {
-    let measure = |program: &Program| {
-        Sizes::of(&phial.optimize(&program.path, Names::Drop).context(program.name.clone())?)
-    };
-    let sizes = programs.par_iter().with_max_len(1).map(measure).collect::<Result<Vec<_>>>()?;
-    print_sizes(folder, programs, &sizes)
 }
 
 /// Prints time, memory and size for both sides, and counts phial's wrong outputs and the modules
@@ -135,7 +106,7 @@ pub fn run(
         failures += usize::from(ours.verdict == WRONG);
     }
     println!("{}\n{}", costs.with_means(), bytes.with_means());
-    print_sizes(folder, programs, &all_sizes)?;
+    sizes::print(folder, programs, &all_sizes)?;
     Ok(failures)
 }
 
@@ -164,33 +135,4 @@ impl Trial {
         let verdict = checked.inspect_err(|error| eprintln!("  {error:#}")).unwrap_or(WRONG);
         Ok(Self { usage, sizes: Sizes::of(module)?, verdict })
     }
-}
-
-fn print_sizes(folder: &Path, programs: &[Program], sizes: &[Sizes]) -> Result<()> {
-    let path = folder.join("peers.tsv");
-    let peers = path.exists().then(|| peers::read(&path)).transpose()?;
-    let mut table = Table::new(match peers {
-        Some(_) => {
-            "module | code | file | brotli | / plain_code | / oz_code | / oz_file | / oz_brotli"
-        }
-        None => "module | code | file | brotli",
-    });
-    for (Program { name, .. }, ours) in programs.iter().zip(sizes) {
-        let mut cells = [ours.code, ours.file, ours.brotli].map(Cell::text).to_vec();
-        if let Some(peers) = &peers {
-            let peer = peers.get(name).with_context(|| format!("peers.tsv lacks {name}"))?;
-            cells.extend([
-                Cell::ratio(ours.code, peer.plain_code),
-                Cell::ratio(ours.code, peer.oz.code),
-                Cell::ratio(ours.file, peer.oz.file),
-                Cell::ratio(ours.brotli, peer.oz.brotli),
-            ]);
-        }
-        table.push(name, cells);
-    }
-    match peers {
-        Some(_) => println!("{}", table.with_means()),
-        None => println!("{table}"),
-    }
-    Ok(())
 }

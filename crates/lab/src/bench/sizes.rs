@@ -1,9 +1,16 @@
-//! The sizes of a module.
+//! The sizes of modules, and the table of them.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use brotli::enc::BrotliEncoderParams;
+use rayon::prelude::*;
 use wasm_encoder::SectionId;
 use wasmparser::Parser;
+
+use super::table::{Cell, Table};
+use super::{Names, Tool, peers};
+use crate::corpus::Program;
 
 /// The sizes of one module, in bytes.
 #[derive(Clone, Copy)]
@@ -36,4 +43,43 @@ pub fn code_size(module: &[u8]) -> Result<usize> {
         }
     }
     Ok(code)
+}
+
+/// Prints the sizes of phial's outputs, beside those in `folder`'s `peers.tsv` if it has one.
+pub fn run(folder: &Path, programs: &[Program], phial: &Tool) -> Result<()> {
+    let measure = |program: &Program| {
+        Sizes::of(&phial.optimize(&program.path, Names::Drop).context(program.name.clone())?)
+    };
+    let sizes = programs.par_iter().with_max_len(1).map(measure).collect::<Result<Vec<_>>>()?;
+    print(folder, programs, &sizes)
+}
+
+/// The same for `sizes` that are known.
+pub(super) fn print(folder: &Path, programs: &[Program], sizes: &[Sizes]) -> Result<()> {
+    let path = folder.join("peers.tsv");
+    let peers = path.exists().then(|| peers::read(&path)).transpose()?;
+    let mut table = Table::new(match peers {
+        Some(_) => {
+            "module | code | file | brotli | / plain_code | / oz_code | / oz_file | / oz_brotli"
+        }
+        None => "module | code | file | brotli",
+    });
+    for (Program { name, .. }, ours) in programs.iter().zip(sizes) {
+        let mut cells = [ours.code, ours.file, ours.brotli].map(Cell::text).to_vec();
+        if let Some(peers) = &peers {
+            let peer = peers.get(name).with_context(|| format!("peers.tsv lacks {name}"))?;
+            cells.extend([
+                Cell::ratio(ours.code, peer.plain_code),
+                Cell::ratio(ours.code, peer.oz.code),
+                Cell::ratio(ours.file, peer.oz.file),
+                Cell::ratio(ours.brotli, peer.oz.brotli),
+            ]);
+        }
+        table.push(name, cells);
+    }
+    match peers {
+        Some(_) => println!("{}", table.with_means()),
+        None => println!("{table}"),
+    }
+    Ok(())
 }

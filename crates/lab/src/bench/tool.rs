@@ -48,13 +48,13 @@ impl Tool {
         Self { words, is_wasm_opt: false, limit: Self::LIMIT }.with(setting.arguments())
     }
 
-    /// wasm-opt at the level of `setting`. It does not know phial's passes, so those meet `-Oz`.
+    /// wasm-opt at `setting`. It does not know phial's passes, so those meet `-Oz`.
     pub fn wasm_opt(binary: PathBuf, setting: &Setting, limit: u64) -> Self {
-        let level = match setting {
-            Setting::Level(level) => level.to_string(),
-            _ => "-Oz".into(),
-        };
-        Self { words: vec![binary.into(), level.into()], is_wasm_opt: true, limit }
+        let mut arguments = setting.arguments();
+        if arguments[0] == "--passes" {
+            arguments.splice(..2, ["-Oz".into()]);
+        }
+        Self { words: vec![binary.into()], is_wasm_opt: true, limit }.with(arguments)
     }
 
     /// The same with more arguments.
@@ -118,4 +118,11 @@ impl Tool {
         let answer = execute(&words)?;
         Ok((files::read(&output)?, answer))
     }
+}
+
+#[test]
+fn wasm_opt_gets_the_level_and_the_flags_of_a_setting() {
+    let words = |at: &str| Tool::wasm_opt("peer".into(), &at.parse().unwrap(), 1).words;
+    assert_eq!(words("O3+emit-exnref"), ["peer", "-O3", "--emit-exnref"]);
+    assert_eq!(words("sccp,gvn+asyncify"), ["peer", "-Oz", "--asyncify"]);
 }

@@ -127,9 +127,10 @@ impl Snapshot {
     /// Memory may have changed since a caller's snapshot, so there only the address must agree.
     fn shows(&self, fact: &Fact) -> bool {
         let mut callers = std::iter::successors(self.caller.as_ref(), |it| it.caller.as_ref());
-        self.facts
-            .iter()
-            .any(|own| own.hash == fact.hash && own.bytes.is_none_or(|it| Some(it) == fact.bytes))
+        // An address that has become a constant looks like that of a static variable.
+        let is_unsampled = fact.variable.is_some() && fact.bytes.is_none();
+        let agrees = |own: &Fact| is_unsampled || own.bytes.is_none() || own.bytes == fact.bytes;
+        self.facts.iter().any(|own| own.hash == fact.hash && agrees(own))
             || callers.any(|caller| caller.facts.iter().any(|own| own.hash == fact.hash))
     }
 }

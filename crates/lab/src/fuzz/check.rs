@@ -4,7 +4,8 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::trace::{CUT_SHORT, Engines, Trace, lacks_value};
+use super::host::lacks_value;
+use super::trace::{CUT_SHORT, Engines, Trace};
 use crate::optimizer::Failure;
 
 /// Turns a module into another that must behave the same.

@@ -6,9 +6,10 @@
 use anyhow::Result;
 use wasm_encoder::CodeSection;
 use wasm_encoder::reencode::{Error, Reencode};
-use wasmparser::{FunctionBody, Operator, Parser, Payload};
+use wasmparser::{FunctionBody, Operator};
 
-use super::trace::{Engines, lacks_value};
+use super::host::lacks_value;
+use super::trace::Engines;
 use crate::rewrite;
 
 /// Instructions that ran, and all instructions.
@@ -29,14 +30,9 @@ impl Coverage {
 
 /// Runs `module` as the fuzzer does, and counts its instructions.
 pub fn measure(module: &[u8], engines: &mut Engines) -> Result<Coverage> {
-    let mut lengths = Vec::new();
-    for payload in Parser::new(0).parse_all(module) {
-        if let Payload::CodeSectionEntry(body) = payload? {
-            let operators =
-                body.get_operators_reader()?.into_iter().collect::<Result<Vec<_>, _>>()?;
-            lengths.extend(operators.split_inclusive(ends_run).map(<[_]>::len));
-        }
-    }
+    let bodies = rewrite::operators(module)?;
+    let runs = bodies.iter().flat_map(|body| body.split_inclusive(ends_run));
+    let lengths: Vec<usize> = runs.map(<[_]>::len).collect();
     let names: Vec<_> = (0..lengths.len()).map(|index| format!("probe{index}")).collect();
     let probed = rewrite::reencode(&mut Probes(0), &rewrite::prepend_globals(module, &names)?)?;
     let trace = match engines.trace(&probed, &probed) {

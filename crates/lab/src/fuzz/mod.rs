@@ -2,6 +2,7 @@
 
 mod check;
 mod coverage;
+mod host;
 mod program;
 mod shrink;
 mod smith;
@@ -9,7 +10,6 @@ mod tame;
 mod trace;
 
 use anyhow::Result;
-use wasmparser::WasmFeatures;
 
 use crate::campaign::{Attempt, Campaign, Tally};
 use crate::optimizer::Setting;
@@ -18,12 +18,6 @@ pub use check::{Fault, Optimizer, Verdict, check};
 pub use coverage::Coverage;
 use program::Dialect;
 pub use trace::Engines;
-
-/// What generated modules may use.
-const FEATURES: WasmFeatures = WasmFeatures::WASM3
-    .union(WasmFeatures::THREADS)
-    .union(WasmFeatures::LEGACY_EXCEPTIONS)
-    .union(WasmFeatures::WIDE_ARITHMETIC);
 
 /// A source of modules.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]

@@ -1,9 +1,8 @@
 //! Makes a failing module small, by deleting lines of its text while it stays valid and fails.
 
 use anyhow::Result;
-use wasmparser::Validator;
 
-use super::FEATURES;
+use crate::features;
 
 /// The longest run of lines that is tried regardless of nesting.
 const WINDOW: usize = 8;
@@ -126,10 +125,8 @@ impl<F: FnMut(&[u8]) -> bool> Shrinker<F> {
     fn splice(&mut self, start: usize, end: usize, new: &[String]) -> bool {
         let lines = self.lines[..start].iter().chain(new).chain(&self.lines[end..]);
         let text = lines.map(String::as_str).collect::<Vec<_>>().join("\n");
-        let kept = wat::parse_str(text).is_ok_and(|module| {
-            Validator::new_with_features(FEATURES).validate_all(&module).is_ok()
-                && (self.fails)(&module)
-        });
+        let kept = wat::parse_str(text)
+            .is_ok_and(|module| features::validate(&module).is_ok() && (self.fails)(&module));
         if kept {
             self.lines.splice(start..end, new.iter().cloned());
         }

@@ -11,7 +11,8 @@ use wasm_smith::Config;
 use wasmparser::types::Types;
 use wasmparser::{DataKind, ElementKind, Validator};
 
-use super::{FEATURES, tame};
+use super::tame;
+use crate::features::STANDARD;
 use crate::rewrite;
 
 /// The most elements in a segment, and so the fewest in a table.
@@ -29,7 +30,7 @@ pub fn generate(seed: u64) -> Result<Vec<u8>> {
             module => break module?.to_bytes(),
         }
     };
-    let types = Validator::new_with_features(FEATURES).validate_all(&module)?;
+    let types = Validator::new_with_features(STANDARD).validate_all(&module)?;
     tame::tame(&rewrite::reencode(&mut Fit { types }, &module)?, &mut rng)
 }
 

@@ -17,7 +17,7 @@ use wasmparser::{
     UnpackedIndex, ValType, ValidPayload, Validator, ValidatorResources, WasmModuleResources,
 };
 
-use super::FEATURES;
+use crate::features::STANDARD;
 use crate::rewrite;
 
 const GATES: u32 = 0;
@@ -29,7 +29,7 @@ const OFFSET: u64 = 1;
 pub fn tame(module: &[u8], rng: &mut Rng) -> Result<Vec<u8>> {
     let module = rewrite::prepend_globals(module, &["gates".into(), "fuel".into()])?;
     let mut tamer = Tamer { rng, functions: VecDeque::new(), type_indices: HashMap::new() };
-    let mut validator = Validator::new_with_features(FEATURES);
+    let mut validator = Validator::new_with_features(STANDARD);
     for payload in Parser::new(0).parse_all(&module) {
         match validator.payload(&payload?)? {
             ValidPayload::Func(function, _) => tamer.functions.push_back(function),

@@ -13,15 +13,14 @@ use anyhow::{Context, Result};
 use fastrand::Rng;
 use rustc_hash::FxBuildHasher;
 use serde_json::json;
-use wasmparser::{Operator, Parser, Payload};
-use wasmtime::{
-    AnyRef, AsContextMut, Caller, Extern, ExternRef, ExternType, Func, HeapType, I31, Instance,
-    Module, SharedMemory, Store, Val, ValType,
-};
+use wasmparser::Operator;
+use wasmtime::{Extern, Func, Instance, Module, SharedMemory, Store, Val};
 
+use super::host::{digest, make_import, make_value};
 use crate::driver::Driver;
 use crate::engine::{FUZZING, refuel};
 use crate::node::{self, Node};
+use crate::rewrite;
 use crate::value::{Outcome, Value};
 
 /// What the imported global `gates` holds in each round of calls: no bit, few, half, and all.
@@ -72,15 +71,8 @@ impl Engines {
 }
 
 fn uses_legacy_exceptions(module: &[u8]) -> Result<bool> {
-    for payload in Parser::new(0).parse_all(module) {
-        if let Payload::CodeSectionEntry(body) = payload? {
-            let mut operators = body.get_operators_reader()?.into_iter();
-            if operators.any(|operator| matches!(operator, Ok(Operator::Try { .. }))) {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(false)
+    let is_try = |operator: &Operator<'_>| matches!(operator, Operator::Try { .. });
+    Ok(rewrite::operators(module)?.iter().flatten().any(is_try))
 }
 
 /// One run under wasmtime.
@@ -202,118 +194,10 @@ impl Run {
     }
 }
 
-fn digest(bytes: &[u8]) -> String {
-    format!("#{:x}", FxBuildHasher.hash_one(bytes))
-}
-
 #[expect(unsafe_code, reason = "wasmtime gives shared memory only as cells")]
 fn digest_shared(memory: &SharedMemory) -> String {
     let cells = memory.data();
     // SAFETY: `UnsafeCell<u8>` has the layout of `u8`. The memory belongs to a run on this thread,
     // whose Wasm code is not running, so nothing writes while the slice lives.
     digest(unsafe { std::slice::from_raw_parts(cells.as_ptr().cast(), cells.len()) })
-}
-
-fn make_import(
-    store: &mut Store<Trace>,
-    driver: &Driver,
-    name: &str,
-    ty: ExternType,
-) -> Result<Extern> {
-    let mut rng = Rng::with_seed(FxBuildHasher.hash_one(name));
-    Ok(match ty {
-        ExternType::Func(ty) => make_function(store, driver.clone(), name, ty).into(),
-        ExternType::Global(ty) => {
-            let value = make_value(&mut *store, ty.content(), &mut rng)?;
-            wasmtime::Global::new(store, ty, value)?.into()
-        }
-        ExternType::Table(ty) => {
-            let value = make_value(&mut *store, &ty.element().clone().into(), &mut rng)?;
-            wasmtime::Table::new(store, ty, value.ref_().context("not a reference")?)?.into()
-        }
-        ExternType::Memory(_) | ExternType::Tag(_) => ty.default_value(store)?,
-    })
-}
-
-/// A function that logs its calls, and reads and writes what the module exports, as a host may.
-fn make_function(
-    store: impl AsContextMut<Data = Trace>,
-    driver: Driver,
-    name: &str,
-    ty: wasmtime::FuncType,
-) -> Func {
-    let (name, result_types) = (name.to_owned(), ty.results().collect::<Vec<_>>());
-    let serve = move |mut caller: Caller<'_, Trace>, arguments: &[Val], results: &mut [Val]| {
-        if driver.start_unwind(&mut caller)? {
-            for (result, ty) in results.iter_mut().zip(&result_types) {
-                *result = make_value(&mut caller, ty, &mut Rng::with_seed(0))?;
-            }
-            return Ok(());
-        }
-        let count = caller.data().len();
-        let mut line = format!("import {name}{:?}", Value::read_all(&mut caller, arguments)?);
-        if let Some(Extern::Memory(memory)) = caller.get_export("memory")
-            && let Some(window) = memory.data_mut(&mut caller).get_mut(..64)
-        {
-            line += &digest(window);
-            window[count % 24] ^= 0x5a;
-        }
-        if let Some(Extern::Global(global)) = caller.get_export("g_i32")
-            && let Val::I32(value) = global.get(&mut caller)
-        {
-            write!(line, " g_i32={value}")?;
-            global.set(&mut caller, Val::I32(value.wrapping_add(1)))?;
-        }
-        caller.data_mut().push(line);
-        let mut rng = Rng::with_seed(count as u64);
-        for (result, ty) in results.iter_mut().zip(&result_types) {
-            *result = make_value(&mut caller, ty, &mut rng)?;
-        }
-        anyhow::Ok(())
-    };
-    Func::new(store, ty, move |caller, arguments, results| {
-        serve(caller, arguments, results).map_err(wasmtime::Error::from_anyhow)
-    })
-}
-
-/// The error for a type that this host has no value of.
-#[derive(Debug, thiserror::Error)]
-#[error("the host has no value of type {0}")]
-struct NoValue(String);
-
-/// Whether a run failed only because the host could not make some value.
-pub fn lacks_value(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| cause.is::<NoValue>())
-}
-
-fn make_value(
-    mut store: impl AsContextMut<Data = Trace>,
-    ty: &ValType,
-    rng: &mut Rng,
-) -> Result<Val> {
-    let number = match rng.u8(..4) {
-        0 => rng.i64(-1..3),
-        1 => [i32::MIN.into(), i32::MAX.into(), i64::MIN, i64::MAX][rng.usize(..4)],
-        2 => rng.i64(-200..200),
-        _ => rng.i64(..),
-    };
-    Ok(match ty {
-        ValType::I32 => Val::I32(number as i32),
-        ValType::I64 => Val::I64(number),
-        ValType::F32 => (number as f32 / 4.0).into(),
-        ValType::F64 => (number as f64 / 4.0).into(),
-        ValType::V128 => Val::V128(rng.u128(..).into()),
-        ValType::Ref(ty) if ty.is_nullable() && rng.u8(..4) == 0 => Val::null_ref(ty.heap_type()),
-        ValType::Ref(ty) => match ty.heap_type() {
-            HeapType::Any | HeapType::Eq | HeapType::I31 => {
-                AnyRef::from_i31(&mut store, I31::wrapping_i32(number as i32)).into()
-            }
-            HeapType::Extern => ExternRef::new(&mut store, number as u32)?.into(),
-            HeapType::ConcreteFunc(ty) => {
-                make_function(store, Driver::default(), "callback", ty.clone()).into()
-            }
-            other if ty.is_nullable() => Val::null_ref(other),
-            _ => return Err(NoValue(ty.to_string()).into()),
-        },
-    })
 }
