@@ -82,12 +82,7 @@ impl Job {
                 options.output_source_map = true;
                 let mapped = phial::wasm::optimize(module, &options)?;
                 let [from, to] = ["in.map", "out.map"].map(|name| folder.join(name));
-                let map = mapped.source_map.context("phial gave no source map")?;
-                let map: serde_json::Value = serde_json::from_str(&map)?;
-                // wasm-opt 121 finds the fields only in this order.
-                let fields = ["version", "sources", "names", "mappings"];
-                let fields = fields.map(|key| format!("{key:?}:{}", map[key]));
-                fs::write(&from, format!("{{{}}}", fields.join(",")))?;
+                fs::write(&from, mapped.source_map.context("phial gave no source map")?)?;
                 input = mapped.bytes;
                 flags = vec!["-ism".into(), from.into(), "-osm".into(), to.into()];
             }

@@ -125,7 +125,19 @@ impl<'a> Mapper<'a> {
         let mut sources = Vec::from_iter(sources);
         sources.sort_unstable_by_key(|&(_, number)| number);
         parts.sources.extend(sources.into_iter().map(|(path, _)| Some(path.into())));
-        SourceMap::from_parts(parts).to_json_string()
+        names_after_sources(SourceMap::from_parts(parts).to_json_string())
+    }
+}
+
+/// Binaryen 121's tools, which may read the map next, find its fields only in that order.
+fn names_after_sources(json: String) -> String {
+    // Inside a string a quote is escaped, so these can only be the keys.
+    match [r#""names":["#, r#""sources":["#, r#""mappings":""#].map(|key| json.find(key)) {
+        [Some(names), Some(sources), Some(mappings)] if names < sources && sources < mappings => {
+            let (head, tail) = (&json[..names], &json[mappings..]);
+            [head, &json[sources..mappings], &json[names..sources], tail].concat()
+        }
+        _ => json,
     }
 }
 
@@ -144,4 +156,10 @@ impl Mapped {
         places.dedup_by_key(|&mut (_, place)| place);
         places
     }
+}
+
+#[test]
+fn the_fields_come_in_the_order_that_binaryen_reads() {
+    let json = r#"{"version":3,"sources":["\"names\":["],"names":["sources"],"mappings":""}"#;
+    assert_eq!(Mapper::new(Some(json), 8).unwrap().finish(b"\0asm\x01\0\0\0"), json);
 }
