@@ -109,8 +109,9 @@ impl Tool {
         let output = folder.path().join("out.wasm");
         let mut words = self.words.clone();
         if self.is_wasm_opt {
-            // It leaves out passes if there is DWARF to keep when it comes to the level.
-            words[1..].sort_by_key(|word| word != "--strip-dwarf");
+            // It takes its flags in order: the level must find the DWARF gone, or it leaves out
+            // passes, and must come after `--asyncify` to tidy what that adds.
+            words[1..].sort_by_key(|word| word != "--strip-dwarf" && word != "--asyncify");
             let needed = features::for_wasm_opt(&wat::parse_file(input)?)?;
             words.extend(needed.iter().map(|feature| format!("--enable-{feature}").into()));
         }
