@@ -87,6 +87,12 @@ impl Function {
         Table::new(self.insts.len(), value)
     }
 
+    /// A table that maps every value to itself.
+    #[inline]
+    pub fn identity_table(&self) -> Table<Value, Value> {
+        (0..self.insts.len() as u32).map(Value::from_u32).collect()
+    }
+
     /// Makes room for about this many more instructions and blocks.
     pub fn reserve(&mut self, insts: usize, blocks: usize) {
         self.insts.reserve(insts);

@@ -213,8 +213,7 @@ fn rename(
         Versions { current: unset.clone(), undo: Vec::with_capacity(64), zeros: unset };
     let mut path: Vec<(Block, usize)> = Vec::with_capacity(f.block_count());
     // What each value stands for. Half of all operands change, which a lookup does without a branch.
-    let mut meanings: Table<Value, Value> =
-        (0..f.value_count() as u32).map(Value::from_u32).collect();
+    let mut meanings = f.identity_table();
     let meaning = |meanings: &[Value], arg: Value| *meanings.get(arg.index()).unwrap_or(&arg);
     for &block in doms.preorder() {
         while let Some((_, len)) = path.pop_if(|(above, _)| Some(*above) != doms.idom(block)) {

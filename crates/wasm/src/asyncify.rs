@@ -145,8 +145,11 @@ impl Context<'_> {
 
 /// Defines the types for [`Context::without_params`], so that the threads need not.
 fn bare_types(module: &mut Module<'_>) -> FxHashMap<u32, u32> {
-    let mut types: Vec<u32> =
-        module.code_refs().filter(|r| r.role == Role::Signed).map(|r| r.index).collect();
+    let mut types: Vec<u32> = module
+        .mentions(IndexKind::Type)
+        .filter(|r| r.role == Role::Signed)
+        .map(|r| r.index)
+        .collect();
     types.sort_unstable();
     types.dedup();
     let bare = |ty: u32| {

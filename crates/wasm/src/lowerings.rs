@@ -103,8 +103,7 @@ fn call(func: u32) -> Vec<Inst> {
 
 /// Shows `visit` each instruction of a body, and where it starts.
 fn each_instr(code: &Code, mut visit: impl FnMut(Instr<'_>, usize)) {
-    let mut decoder = Decoder::new(&code.bytes);
-    decoder.locals();
+    let mut decoder = Decoder::after_locals(&code.bytes);
     while !decoder.is_done() {
         let start = decoder.position();
         visit(decoder.next(), start);

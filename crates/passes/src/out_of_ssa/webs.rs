@@ -35,8 +35,7 @@ struct Affinity {
 impl Webs {
     /// Makes each written value a web of its own.
     pub fn new(f: &Function, timeline: Timeline) -> Webs {
-        let mut contents: Table<Value, Value> =
-            (0..f.value_count() as u32).map(Value::from_u32).collect();
+        let mut contents = f.identity_table();
         let mut literals = FxHashMap::default();
         for name in &timeline.names {
             let (op, args) = (f[name.value].op, f.args(name.value));

@@ -220,7 +220,7 @@ impl<'a> Scanner<'a> {
     /// It takes the parts of an instruction, so that the caller can keep the whole in registers.
     fn irregular(&mut self, op: Op, index: u32) {
         let inst = &Inst::new(op, Type::ANY, index.into());
-        if matches!(inst.op, Op::ReturnCall | Op::ReturnCallIndirect | Op::ReturnCallRef) {
+        if inst.op.is_tail_call() {
             self.scan.has_tail_call = true;
             self.leave(Known::Anything);
         }

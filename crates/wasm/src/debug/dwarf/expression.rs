@@ -62,7 +62,7 @@ pub(super) struct Surroundings<'s> {
 /// The new index of each global that still gets every value that it did.
 pub(super) fn surviving_globals(module: &Module<'_>) -> Vec<Option<u32>> {
     let mut is_used = module.external(IndexKind::Global);
-    let uses = module.code_refs().filter(|r| r.kind == IndexKind::Global);
+    let uses = module.mentions(IndexKind::Global);
     uses.for_each(|r| is_used[r.index as usize] = true);
     let mut indices = vec![None; module.globals.len()];
     for (new, &old) in (0..).zip(&module.order[IndexKind::Global]) {
